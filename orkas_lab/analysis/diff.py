@@ -5,10 +5,12 @@ from dataclasses import dataclass
 from itertools import zip_longest
 from typing import TYPE_CHECKING, Any, Literal
 
+from msgspec.structs import replace
 from rapidfuzz.distance import Indel
 
 from orkas_lab.errors import InputError
 from orkas_lab.journal.records import Configuration, Step, canonical
+from orkas_lab.kernel.forking import system_message
 from orkas_lab.kernel.reading import ReadableRun
 from orkas_lab.terminal import printable
 
@@ -93,8 +95,8 @@ def diff(a: ReadableRun, b: ReadableRun, ignore_wording: bool = False) -> Diff:
     divergence = next(
         (row for row in rows if row.change != "same" and not (ignore_wording and row.change == "wording")), None
     )
-    setup_a = divergence.a.configuration if divergence and divergence.a else a.log.fold.configuration
-    setup_b = divergence.b.configuration if divergence and divergence.b else b.log.fold.configuration
+    setup_a = _configuration(a, divergence.a if divergence else None)
+    setup_b = _configuration(b, divergence.b if divergence else None)
     totals_a, totals_b = _totals(a), _totals(b)
     totals = {name: (totals_a[name], totals_b[name]) for name in totals_a}
     return Diff(a, b, rows, divergence, _setup_changes(setup_a, setup_b), totals)
@@ -130,7 +132,7 @@ def _tools(step: Step) -> Hashable:
 
 def _wording(run: ReadableRun, steps: list[Step]) -> list[list[str]]:
     messages = run.log.fold.messages
-    starts = [0, *(step.message + 1 for step in steps)]
+    starts = [0 if system_message(run.log.fold) is None else 1, *(step.message + 1 for step in steps)]
     return [
         [message.content for message in messages[start : step.message + 1] if message.role != "tool"]
         for start, step in zip(starts, steps, strict=False)
@@ -147,6 +149,12 @@ def _change(a: Step | None, b: Step | None, is_reworded: bool) -> Change:
     if [call.whole_text for call in a.calls] != [call.whole_text for call in b.calls]:
         return "result"
     return "wording" if is_reworded else "same"
+
+
+def _configuration(run: ReadableRun, step: Step | None) -> Configuration:
+    configuration = (step or run.log.fold).configuration
+    system = system_message(run.log.fold)
+    return configuration if system is None else replace(configuration, instructions=system)
 
 
 def _setup_changes(a: Configuration, b: Configuration) -> list[str]:

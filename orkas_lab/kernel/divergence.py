@@ -33,12 +33,16 @@ class Divergence:
         return printable_lines(f"Step {self.step}: {self.message}\n{self.diff}".strip())
 
 
+def in_instructions(step: int, recorded: str | None, replayed: str | None) -> Divergence | None:
+    if recorded is None or _same(recorded, replayed):
+        return None
+    return Divergence(step, "prompt", "the instructions have changed.", recorded, replayed)
+
+
 def in_configuration(step: int, recorded: Configuration, replayed: Configuration) -> Divergence | None:
     """What was not recorded cannot differ. Neither a tool's code nor the model is part of a prompt."""
-    if recorded.instructions is not None and not _same(recorded.instructions, replayed.instructions):
-        return Divergence(
-            step, "prompt", "the instructions have changed.", recorded.instructions, replayed.instructions
-        )
+    if divergence := in_instructions(step, recorded.instructions, replayed.instructions):
+        return divergence
     if recorded.tools is None:
         return None
     before, after = (

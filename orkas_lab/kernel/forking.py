@@ -62,6 +62,7 @@ def fork_point(log: RunLog, steps: int) -> int:
 
 
 def edited_setup(log: RunLog, steps: int, setup: Setup, edits: Edits) -> Setup:
+    """The agent for a fork. Instructions that belong in the run's system message move from it into `edits`."""
     if unknown := edits.keys() - Edits.__annotations__.keys():
         raise InputError(f"{min(unknown)} is not an edit. These are: {', '.join(Edits.__annotations__)}.")
     if not isinstance(edits.get("messages", {}), dict):
@@ -69,6 +70,11 @@ def edited_setup(log: RunLog, steps: int, setup: Setup, edits: Edits) -> Setup:
     if "call" in edits and ("result" not in edits or not hasattr(edits["call"], "__index__")):
         raise InputError("call= is the index, within its step, of the call that gets the new result=.")
     changed: dict[str, Any] = {name: edits.get(name) for name in SETTINGS if name in edits}
+    if (system := system_message(log.fold)) is not None:
+        setup = setup.but(**changed)
+        if setup.instructions and log.masker.text(setup.instructions) != system:
+            edits["instructions"] = setup.instructions
+        return setup.but(instructions="")
     if "imported_from" in log.fold.start and not setup.instructions and log.fold.steps:
         recorded = log.fold.steps[min(steps, len(log.fold.steps) - 1)].configuration.instructions
         changed.setdefault("instructions", recorded or "")
@@ -84,7 +90,11 @@ def branch(parent: RunLog, position: int, setup: Setup, edits: Edits, own_instru
         "steps": len(log.fold.steps),
         "edits": [e for e in edits if e != "call"],
     }
+    system = system_message(parent.fold)
+    own_instructions |= system is not None  # Otherwise a resume would put its agent's before the system message.
     log.emit("RunForked", forked | {"instructions": setup.instructions} if own_instructions else forked)
+    if system is not None and (instructions := edits.get("instructions", system)) != system_message(log.fold):
+        _edit_message(log, 0, instructions)
     if "result" in edits:
         _edit_result(log, setup, edits["result"], edits.get("call"))
     for index, content in edits.get("messages", {}).items():
@@ -153,9 +163,9 @@ def checked_text(message: object) -> str:
     return message
 
 
-def opens_with_system_message(fold: Fold) -> bool:
-    """That is how an imported run holds its instructions. A fork keeps it, after any instructions of its agent."""
-    return bool(fold.messages) and fold.messages[0].role == "system"
+def system_message(fold: Fold) -> str | None:
+    """The instructions of an imported run and of its forks, which hold them as their first message."""
+    return fold.messages[0].content if fold.messages and fold.messages[0].role == "system" else None
 
 
 def missing_from(log: RunLog) -> list[str]:
@@ -170,7 +180,7 @@ def missing_from(log: RunLog) -> list[str]:
             "Tool schemas were not recorded. A fork offers your agent's tools.",
         ),
         (
-            all(c.instructions is None for c in configurations) and not opens_with_system_message(log.fold),
+            all(c.instructions is None for c in configurations) and system_message(fold) is None,
             "Instructions were not recorded. A fork uses your agent's.",
         ),
         (

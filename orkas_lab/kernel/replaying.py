@@ -12,9 +12,9 @@ from orkas_lab.journal.records import CallRecord, Step
 from orkas_lab.journal.values import Message
 from orkas_lab.kernel.acting import Actor
 from orkas_lab.kernel.branches import Branches, as_recording
-from orkas_lab.kernel.divergence import Divergence, in_call, in_configuration, in_messages
+from orkas_lab.kernel.divergence import Divergence, in_call, in_configuration, in_instructions, in_messages
 from orkas_lab.kernel.executing import Executor, at
-from orkas_lab.kernel.forking import fork_point, reopen
+from orkas_lab.kernel.forking import fork_point, reopen, system_message
 from orkas_lab.kernel.limits import limit_reached
 from orkas_lab.kernel.log import RunLog
 from orkas_lab.kernel.machine import Status
@@ -40,6 +40,11 @@ async def replay(recording: RunLog, setup: Setup) -> Replay:
     steps = recording.fold.steps[first:]
     if not steps:
         return Replay(None, range(0))
+    system = system_message(recording.fold)
+    if system is not None and setup.instructions and not steps[0].configuration.instructions:
+        if divergence := in_instructions(first + 1, system, recording.masker.copy().text(setup.instructions)):
+            return Replay(divergence, range(0))
+        setup = setup.but(instructions="")
     replayer = _Replayer(recording, setup, fork_point(recording, first))
     for step in steps:
         if divergence := await replayer.check(step):

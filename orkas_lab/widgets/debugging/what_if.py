@@ -9,7 +9,7 @@ from orkas_lab.errors import InputError
 from orkas_lab.gateway.registry import ToolLike
 from orkas_lab.gateway.tool import Tool, tool
 from orkas_lab.journal.values import Call, Decision
-from orkas_lab.kernel.forking import Edits, opens_with_system_message
+from orkas_lab.kernel.forking import Edits, system_message
 from orkas_lab.kernel.run import Run
 from orkas_lab.kernel.setup import Setup
 from orkas_lab.models.base import Model
@@ -25,10 +25,8 @@ def form(run: Run, number: int, agent: Setup | None) -> dict[str, Any]:
     configuration = step.configuration if step else fold.configuration
     earlier = fold.messages[: step.message] if step else fold.messages
     calls = step.calls if step else []
-    instructions = configuration.instructions
-    if opens_with_system_message(fold):
-        instructions = fold.messages[0].content
-    elif instructions is None:
+    instructions = system_message(fold) or configuration.instructions
+    if instructions is None:
         instructions = run.log.masker.text(agent.instructions) if agent else ""
     return {
         "step": number,
@@ -56,8 +54,6 @@ def read_form(run: Run, number: int, agent: Setup | None, kind: str, values: dic
     """How many steps to keep, and the edits."""
     real = run.log.masker.reveal(values)
     match kind:
-        case "instructions" if opens_with_system_message(run.log.fold):
-            return number - 1, {"messages": {0: real["instructions"]}}
         case "instructions":
             return number - 1, {"instructions": real["instructions"]}
         case "message":
