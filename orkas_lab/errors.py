@@ -39,3 +39,8 @@ class TransientError(ToolError):
 
 class OutcomeUnknownError(ToolError):
     """Raise it in a tool when the call may or may not have happened. A write waits to be settled."""
+
+
+def missing_extra(feature: str, extra: str) -> InputError:
+    """For a feature whose optional packages are not installed."""
+    return InputError(f'{feature} needs the {extra} extra. Install it with: pip install "orkas-lab[{extra}]"')

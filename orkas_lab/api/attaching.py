@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, Self
 
 from orkas_lab.api.journal import Journal, remember_journal
 from orkas_lab.attach.capture import SpanStore
-from orkas_lab.errors import InputError
+from orkas_lab.errors import InputError, missing_extra
 from orkas_lab.files import PathLike
 from orkas_lab.gateway.tool import Tool
 from orkas_lab.journal.store import DEFAULT_JOURNAL, SqliteStore, open_store
@@ -115,7 +115,7 @@ class Capture:
         elif receives:
             self._spans = SpanStore(open_store(), lambda span: span)
         else:
-            raise InputError('Capturing this process\'s spans needs the SDK: pip install "orkas-lab[otel]".')
+            raise missing_extra("Capturing this process's spans", "otel")
         if receives:
             from orkas_lab.attach.receiver import Receiver
 

@@ -10,6 +10,7 @@ from orkas_lab.files import PathLike, replacing, state_folder
 from orkas_lab.journal.store import DEFAULT_JOURNAL, open_store
 from orkas_lab.kernel.run import Run
 from orkas_lab.kernel.setup import Setup
+from orkas_lab.traces.run_ids import whole_id
 
 _remembered: tuple[str, Path] | None = None
 
@@ -29,17 +30,12 @@ class Journal:
 
     def run(self, run_id: str, agent: Setup | None = None) -> Run:
         """One run, by its id or a unique start of it, such as the Debugger shows."""
-        if not isinstance(run_id, str):
-            raise InputError(f"A run's id is text, such as run.id, not {type(run_id).__name__}.")
-        run = Run(self.store, run_id if self.store.has(run_id) else self._whole_id(run_id), agent=agent)
+        run = Run(self.store, whole_id(run_id, self._ids_starting_with) or run_id, agent=agent)
         run.refresh()
         return run
 
-    def _whole_id(self, start: str) -> str:
-        found = [run_id for run_id in self.store.run_ids() if start and run_id.startswith(start)]
-        if len(found) > 1:
-            raise InputError(f"Several ids start with {start!r}, such as {', '.join(found[:4])}. Give more of the id.")
-        return found[0] if found else start
+    def _ids_starting_with(self, start: str) -> list[str]:
+        return [start] if self.store.has(start) else [one for one in self.store.run_ids() if one.startswith(start)]
 
     def __fspath__(self) -> str:
         """So that whatever takes a journal's path, such as `ol.load`, takes the journal too."""

@@ -20,6 +20,7 @@ from orkas_lab.analysis.mcp.readers.in_process import ConnectorFrames, RunFrames
 from orkas_lab.analysis.mcp.servers import servers
 from orkas_lab.analysis.mcp.wire import STALL_SECONDS, Wire
 from orkas_lab.errors import InputError
+from orkas_lab.journal.masking import mask_text
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -29,7 +30,7 @@ class McpTrace:
     """Requests paired with their responses. One that is live takes in new frames whenever it is read."""
 
     def __init__(self, name: str, recording: Recording, more: Callable[[], list[Frame]] | None = None) -> None:
-        self.name = name
+        self.name = mask_text(name)
         self.format = recording.format
         self.skipped = recording.skipped
         """The number of each line that could not be read, and why."""

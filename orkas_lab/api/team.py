@@ -8,7 +8,7 @@ from typing import Any, Self, TypeVar, cast
 from orkas_lab import background
 from orkas_lab.api.agent import Agent
 from orkas_lab.api.journal import Journal, remember_journal
-from orkas_lab.errors import InputError
+from orkas_lab.errors import InputError, missing_extra
 from orkas_lab.files import PathLike
 from orkas_lab.gateway.registry import Toolbox
 from orkas_lab.journal.conversion import to_json
@@ -346,5 +346,5 @@ def _redis_bus(url: str, name: str, lease: float, trust_persistence: bool) -> Bu
     try:
         from orkas_lab.team.redis_bus import RedisBus
     except ModuleNotFoundError:
-        raise TeamError('A Redis bus needs the redis package. Install "orkas-lab[redis]".') from None
+        raise missing_extra("A Redis bus", "redis") from None
     return RedisBus(url, name, lease, trust_persistence)

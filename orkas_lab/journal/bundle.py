@@ -1,6 +1,7 @@
 """A run as one JSON Lines file, for a colleague or for git. docs/formats.md describes it."""
 
 from collections.abc import Iterator, Sequence
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -11,12 +12,15 @@ from orkas_lab.errors import InputError
 from orkas_lab.files import PathLike, replacing
 from orkas_lab.journal.archive import Archive
 from orkas_lab.journal.events import FORMAT_VERSION, Event
-from orkas_lab.journal.masking import Masker, learn_environment
+from orkas_lab.journal.masking import Masker, learn_environment, mask_text
 from orkas_lab.journal.protocol import Store
 from orkas_lab.journal.records import Note
 
 NOTICE = "This file holds the run's messages, prompts, tool arguments and results. Recognised credentials are masked."
 _SQLITE_START = b"SQLite format 3"
+
+Notes = list[tuple[str, Note]]
+"""Each with its run's id."""
 
 
 class _Header(msgspec.Struct):
@@ -24,7 +28,7 @@ class _Header(msgspec.Struct):
     run_id: str = ""
     events: int = 0
     notice: str = ""
-    notes: list[tuple[str, Note]] = []
+    notes: Notes = []
 
 
 class _Line(msgspec.Struct, omit_defaults=True):
@@ -37,18 +41,16 @@ class _Line(msgspec.Struct, omit_defaults=True):
     """trace_id, position, parent_trace_id and agent_id."""
 
 
-def write_bundle(path: PathLike, events: Sequence[Event], notes: list[tuple[str, Note]]) -> Path:
+def write_bundle(path: PathLike, events: Sequence[Event], notes: Notes) -> Path:
     # Masked again, for a secret that was registered only after someone saw it in the run.
     learn_environment()
-    masker = Masker()
     try:
-        events = [replace(event, payload=masker.value(event.payload)) for event in events]
+        events, notes = _masked(events, notes)
     except RecursionError:
         raise InputError(
             "The run holds a value that is nested too deeply to mask; the limit is about 400 levels. "
             "Export its tables with traces.to_parquet."
         ) from None
-    notes = [(run_id, Note(note.step, masker.text(note.text), masker.text(note.label))) for run_id, note in notes]
     header = _Header(FORMAT_VERSION, events[-1].trace_id, len(events), NOTICE, notes)
     try:
         if _is_database(Path(path).expanduser()):
@@ -58,6 +60,25 @@ def write_bundle(path: PathLike, events: Sequence[Event], notes: list[tuple[str,
     except OSError as error:
         raise InputError(f"Cannot write {path}: {error.strerror}. Name a file in a folder you can write to.") from error
     return Path(path).expanduser()
+
+
+def _masked(events: Sequence[Event], notes: Notes) -> tuple[list[Event], Notes]:
+    """A tool may name an event's type, and a user a run or an agent. Each name is masked alike wherever it stands."""
+    masker, name = Masker(), cache(mask_text)
+    events = [
+        replace(
+            event,
+            payload=masker.value(event.payload),
+            event_type=name(event.event_type),
+            trace_id=name(event.trace_id),
+            parent_trace_id=event.parent_trace_id and name(event.parent_trace_id),
+            agent_id=name(event.agent_id),
+        )
+        for event in events
+    ]
+    return events, [
+        (name(run), Note(note.step, masker.text(note.text), masker.text(note.label))) for run, note in notes
+    ]
 
 
 def _is_database(path: Path) -> bool:
@@ -86,7 +107,6 @@ def parse_bundle(text: str, name: str, notes_store: Store | None = None) -> Arch
             f"{name} has format version {header.orkas_lab_run}, and this Orkas Lab reads up to {FORMAT_VERSION}. "
             "Upgrade Orkas Lab to open it."
         )
-    masker = Masker()
     events: list[Event] = []
     lengths: dict[str, int] = {}
     for number, raw in lines[1:]:
@@ -99,12 +119,10 @@ def parse_bundle(text: str, name: str, notes_store: Store | None = None) -> Arch
         if not fits:
             raise InputError(f"{name}, line {number}: events are missing or out of order. Export the run again.")
         lengths[run_id] = position + 1
-        events.append(
-            Event(position, line.type, masker.value(line.payload), line.time, run_id, parent_trace_id, agent_id)
-        )
+        events.append(Event(position, line.type, line.payload, line.time, run_id, parent_trace_id, agent_id))
     if len(events) != header.events or not events:
         raise InputError(f"{name} has {len(events)} of its {header.events} events, so it was cut off. Copy it again.")
-    return Archive(events, header.notes, notes_store)
+    return Archive(*_masked(events, header.notes), notes_store)
 
 
 def _lines(events: Sequence[Event]) -> Iterator[_Line]:

@@ -16,8 +16,8 @@ from orkas_lab.traces.fields import json_text, parsed
 from orkas_lab.traces.tables import FORMAT_VERSION, JSON_COLUMNS, TABLES, TIME_COLUMNS, ReportRow
 
 _TYPES = {int: pa.int64(), float: pa.float64(), bool: pa.bool_(), list[int]: pa.list_(pa.int32())}
-_IDS = {"run_id", "span_id", "parent_id", "parent_run_id", "child_run_id", "forked_from"}
-_KEYS = {*_IDS, "kind", "status", "source"}
+_IDS = {"run_id", "span_id", "parent_id", "parent_run_id", "child_run_id", "forked_from", "source"}
+_KEYS = {*_IDS, "kind", "status"}
 _UNFIT = (pa.ArrowInvalid, pa.ArrowTypeError, OverflowError)
 
 Rows = dict[str, list[Any]]

@@ -4,7 +4,7 @@ import gzip
 from contextlib import suppress
 from io import BufferedReader
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 from orkas_lab.errors import InputError
 from orkas_lab.traces import limits
@@ -18,9 +18,9 @@ def is_compressed(path: Path) -> bool:
     return False
 
 
-def expand(path: Path, target: Path) -> bool:
-    """Write the content of `path` to `target`. False if the file was cut off, in which case what there is is kept."""
-    with path.open("rb") as packed, _opened(packed) as source, target.open("wb") as sink:
+def expand(path: Path, sink: BinaryIO) -> bool:
+    """Write the content of `path` to `sink`. False if the file was cut off, in which case what there is is kept."""
+    with path.open("rb") as packed, _opened(packed) as source:
         try:
             while block := source.read1(limits.MB):
                 sink.write(block)

@@ -26,6 +26,7 @@ from orkas_lab.traces.dataset import MANIFEST, Dataset, Manifest, add_up, manife
 from orkas_lab.traces.pieces import Piece
 from orkas_lab.traces.readers.base import Item
 from orkas_lab.traces.reading import plan, problem, read_piece
+from orkas_lab.traces.sealed import Scratch
 from orkas_lab.traces.shuffle import Stretch
 from orkas_lab.traces.sources import find_files
 from orkas_lab.traces.span import Span
@@ -54,7 +55,7 @@ def ingest(paths: list[PathLike], workers: Any = None, progress: bool | None = N
             tempfile.TemporaryDirectory(dir=folder and folder.parent) as scratch,
             closing(Workers(workers, progress)) as pool,
         ):
-            return _ingest(files, folder, Path(scratch), pool)
+            return _ingest(files, folder, Scratch(Path(scratch)), pool)
     except OSError as error:
         raise InputError(
             f"The traces could not be loaded: {error}. If the disk is full, free some space, "
@@ -72,7 +73,7 @@ def _size_of(files: list[Path]) -> int:
     return sum(file.stat().st_size for file in files)
 
 
-def _ingest(files: list[Path], folder: Path | None, scratch: Path, pool: Workers) -> Dataset:
+def _ingest(files: list[Path], folder: Path | None, scratch: Scratch, pool: Workers) -> Dataset:
     if pool.were_named or _size_of(files) > limits.PARALLEL:
         pool.spread()
     groups = _groups(((file.stat().st_size + _FILE_OVERHEAD, file) for file in files), limits.PIECE)
@@ -101,7 +102,7 @@ def _with_copies_marked(pieces: list[Piece], pool: Workers) -> list[Piece]:
     return mark_copies(pieces, [log for logs in pool.map(scan_logs, tasks, "Comparing") for log in logs])
 
 
-def _two_passes(pieces: list[Piece], report: list[ReportRow], scratch: Path, pool: Workers) -> list[Part]:
+def _two_passes(pieces: list[Piece], report: list[ReportRow], scratch: Scratch, pool: Workers) -> list[Part]:
     groups = list(_groups(((piece.stop - piece.start, piece) for piece in pieces), limits.PIECE)) or [(0, [])]
     tasks = [(size, (group, [] if number else report, scratch, number)) for number, (size, group) in enumerate(groups)]
     written = []
@@ -130,7 +131,7 @@ def _groups(sized: Iterable[tuple[int, Thing]], limit: int) -> Iterator[tuple[in
         yield total, group
 
 
-def _plan_files(files: list[Path], scratch: Path) -> list[tuple[list[Piece], list[ReportRow]]]:
+def _plan_files(files: list[Path], scratch: Scratch) -> list[tuple[list[Piece], list[ReportRow]]]:
     return [plan(file, scratch) for file in files]
 
 
@@ -159,7 +160,7 @@ def _assemble_into(batch: Batch, traces: Iterable[list[Span]]) -> Batch:
 
 
 def _first_pass(
-    pieces: list[Piece], report: list[ReportRow], scratch: Path, number: int
+    pieces: list[Piece], report: list[ReportRow], scratch: Scratch, number: int
 ) -> tuple[Part, dict[str, Stretch]]:
     batch, items = Batch(), _read(pieces, report)
     handfuls = iter(lambda: list(islice(items, _PACKED_AT_ONCE)), [])
@@ -167,12 +168,12 @@ def _first_pass(
     return _write([batch], scratch, number), stretches
 
 
-def _second_pass(traces: list[list[Stretch]], scratch: Path, number: int) -> Part:
+def _second_pass(traces: list[list[Stretch]], scratch: Scratch, number: int) -> Part:
     handfuls = _groups(((sum(map(len, packed)), packed) for packed in shuffle.gather(traces, scratch)), limits.HANDFUL)
     return _write((_assemble_into(Batch(), map(shuffle.unpacked, group)) for _, group in handfuls), scratch, number)
 
 
-def _write(batches: Iterable[Batch], scratch: Path, number: int) -> Part:
+def _write(batches: Iterable[Batch], scratch: Scratch, number: int) -> Part:
     chunks, parts = defaultdict(list), []
     for batch in batches:
         for name, table in batch.tables.items() if any(batch.rows.values()) else ():
@@ -180,8 +181,8 @@ def _write(batches: Iterable[Batch], scratch: Path, number: int) -> Part:
                 chunks[name].append(table)
         parts.append((manifest_of(batch), [run.run_id for run in batch.rows["runs"]]))
     for name, tables in chunks.items():
-        (scratch / "tables").mkdir(mode=0o700, exist_ok=True)
-        write_part(tables, scratch / "tables" / f"{name}-{number:06}.parquet")
+        (scratch.folder / "tables").mkdir(mode=0o700, exist_ok=True)
+        write_part(tables, scratch.folder / "tables" / f"{name}-{number:06}.parquet")
     return _merged(parts)
 
 
@@ -193,8 +194,8 @@ def _merged(parts: list[Part]) -> Part:
     return whole, [run_id for _, run_ids in parts for run_id in run_ids]
 
 
-def _publish(written: list[Part], scratch: Path, folder: Path) -> Dataset:
-    tables = scratch / "tables"
+def _publish(written: list[Part], scratch: Scratch, folder: Path) -> Dataset:
+    tables = scratch.folder / "tables"
     manifest, run_ids = _merged(written)
     if len(set(run_ids)) < len(run_ids):
         from orkas_lab.traces.collisions import separate_ids

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from contextlib import suppress
-from pathlib import Path
 from typing import TYPE_CHECKING
 
 from orkas_lab.errors import InputError, JournalError
@@ -11,6 +10,8 @@ from orkas_lab.journal.store import open_store
 from orkas_lab.traces.batch import COPY_MARK
 from orkas_lab.traces.database import Database
 from orkas_lab.traces.readers.journal import EXPORTED_RUN, JOURNAL
+from orkas_lab.traces.run_ids import SHOWN, whole_id
+from orkas_lab.traces.sources import unmasked
 from orkas_lab.traces.tables import NoteRow, RunRow, RunRows
 from orkas_lab.traces.to_events import to_events
 
@@ -25,7 +26,7 @@ class Lookup:
         self._database = database
         self._notes_store = open_store()
         sources = database.arrow("SELECT DISTINCT source FROM runs WHERE format = ? ORDER BY 1", [JOURNAL])
-        self._stores = [self._notes_store, *map(open_store, sources["source"].to_pylist())]
+        self._stores = [self._notes_store, *(open_store(unmasked(path)) for path in sources["source"].to_pylist())]
 
     def notes(self) -> list[NoteRow]:
         latest: dict[tuple[str, int], Note] = {}
@@ -41,10 +42,10 @@ class Lookup:
 
         row = self._row(wanted)
         stored_id = row.run_id.partition(COPY_MARK)[0]
-        if row.format == JOURNAL and row.source and (store := open_store(row.source)).has(stored_id):
+        if row.format == JOURNAL and row.source and (store := open_store(unmasked(row.source))).has(stored_id):
             return Run(store, stored_id)
-        if row.format == EXPORTED_RUN and row.source and Path(row.source).exists():
-            return Run(read_bundle(row.source, self._notes_store), stored_id)
+        if row.format == EXPORTED_RUN and row.source and (path := unmasked(row.source)).exists():
+            return Run(read_bundle(path, self._notes_store), stored_id)
         return Run.from_events(to_events(*next(self._with_rows([row]))), notes_store=self._notes_store)
 
     def every_run(self) -> Iterator[RunRows]:
@@ -62,13 +63,12 @@ class Lookup:
         return iter(found.values())
 
     def _row(self, wanted: str) -> RunRow:
-        if not isinstance(wanted, str):
-            raise InputError(f"A run's id is text, not {type(wanted).__name__}. Try traces.run(traces.runs.run_id[0]).")
-        query = "SELECT run_id FROM runs WHERE starts_with(run_id, ?) ORDER BY length(run_id), run_id LIMIT 4"
-        found = self._database.arrow(query, [wanted])["run_id"].to_pylist()
-        if not found:
+        if (run_id := whole_id(wanted, self._ids_starting_with)) is None:
             raise InputError(f"There is no run {wanted!r} here. traces.runs lists the ids.")
-        if len(found) > 1 and found[0] != wanted:
-            raise InputError(f"Several ids start with {wanted!r}, such as {', '.join(found)}. Give more of the id.")
-        row: RunRow = self._database.rows_of("runs", found[:1])[0]
+        row: RunRow = self._database.rows_of("runs", [run_id])[0]
         return row
+
+    def _ids_starting_with(self, start: str) -> list[str]:
+        query = f"SELECT run_id FROM runs WHERE starts_with(run_id, ?) ORDER BY length(run_id), run_id LIMIT {SHOWN}"
+        found: list[str] = self._database.arrow(query, [start])["run_id"].to_pylist()
+        return found

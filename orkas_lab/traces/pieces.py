@@ -1,14 +1,19 @@
 """Cutting a large file into byte ranges that can be read apart."""
 
+import io
 import mmap
 import re
+import shutil
+import tempfile
 from collections.abc import Iterator
 from pathlib import Path
+from typing import BinaryIO
 
 import msgspec
 
 from orkas_lab.errors import InputError
 from orkas_lab.traces import limits
+from orkas_lab.traces.sealed import Scratch
 
 # The members that list independent records, in the formats whose files grow large.
 _LISTS = {
@@ -22,8 +27,8 @@ _VALUE_START = re.compile(rb"[{\[]")
 class Piece(msgspec.Struct, frozen=True):
     path: str
     """The user's file."""
-    stored: str
-    """Where its bytes are: the same, unless it was compressed."""
+    expanded: tuple[Scratch, str] | None
+    """Where its bytes are, if it was compressed."""
     start: int
     stop: int
     opening: bytes = b""
@@ -35,8 +40,23 @@ class Piece(msgspec.Struct, frozen=True):
     copied: frozenset[str] = frozenset()
     """The ids of the replies that count in another file."""
 
+    def open(self, buffer: int = io.DEFAULT_BUFFER_SIZE) -> BinaryIO:
+        """The whole file's content."""
+        if self.expanded is None:
+            return Path(self.path).open("rb", buffering=buffer)
+        scratch, name = self.expanded
+        return scratch.read(name, buffer)
+
+    def start_of_file(self, size: int) -> bytes:
+        with self.open() as file:
+            return file.read(size)
+
+    def ends_file(self) -> bool:
+        with self.open() as file:
+            return self.stop >= file.seek(0, io.SEEK_END)
+
     def lines(self) -> Iterator[bytes]:
-        with Path(self.stored).open("rb", buffering=limits.MB) as file:
+        with self.open(limits.MB) as file:
             left = self.stop - file.seek(self.start)
             while line := file.readline(min(left, limits.LARGEST_DOCUMENT)):
                 left -= len(line)
@@ -47,29 +67,39 @@ class Piece(msgspec.Struct, frozen=True):
             raise InputError(
                 f"It holds one record of over {limits.LARGEST_DOCUMENT // limits.MB} MB, which is the limit."
             )
-        with Path(self.stored).open("rb") as file:
+        with self.open() as file:
             file.seek(self.start)
             return b"".join((self.opening, file.read(self.stop - self.start), self.closing))
 
 
 def cut_lines(whole: Piece, reader: int) -> Iterator[Piece]:
-    with Path(whole.stored).open("rb") as file:
+    with whole.open() as file:
         while (start := file.tell()) < whole.stop:
             file.seek(start + limits.PIECE)
             while (rest := file.readline(limits.MB)) and not rest.endswith(b"\n"):
                 pass
-            yield Piece(whole.path, whole.stored, start, min(file.tell(), whole.stop), is_lines=True, reader=reader)
+            yield Piece(whole.path, whole.expanded, start, min(file.tell(), whole.stop), is_lines=True, reader=reader)
 
 
 def cut_value(whole: Piece) -> list[Piece]:
     """A file that is one JSON value. It is mapped and not read, so it may be larger than memory."""
-    with Path(whole.stored).open("rb") as file:
-        content = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
+    content = _mapped(whole)
     try:
         first = _VALUE_START.search(content, 0, 1024)
         return list(_cut(content, msgspec.structs.replace(whole, start=first.start()))) if first else [whole]
     except (ValueError, RecursionError):
         return [whole]
+
+
+def _mapped(whole: Piece) -> mmap.mmap:
+    with whole.open() as file:
+        if whole.expanded is None:
+            return mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
+        # This copy has no name, so it goes with the process.
+        with tempfile.TemporaryFile(dir=whole.expanded[0].folder) as plain:
+            shutil.copyfileobj(file, plain, limits.MB)
+            plain.flush()
+            return mmap.mmap(plain.fileno(), 0, access=mmap.ACCESS_READ)
 
 
 def _cut(content: mmap.mmap, piece: Piece) -> Iterator[Piece]:
@@ -88,14 +118,14 @@ def _cut(content: mmap.mmap, piece: Piece) -> Iterator[Piece]:
         start = _offset(value, content)
         opening = msgspec.json.encode({**members, name: 0})[:-2]
         inner = Piece(
-            piece.path, piece.stored, start, start + len(value), piece.opening + opening, b"}" + piece.closing
+            piece.path, piece.expanded, start, start + len(value), piece.opening + opening, b"}" + piece.closing
         )
         yield from _cut(content, inner)
 
 
 def _cut_array(content: mmap.mmap, array: Piece, sizes: list[int]) -> Iterator[Piece]:
     def items(start: int, stop: int) -> Piece:
-        return Piece(array.path, array.stored, start, stop, array.opening + b"[", b"]" + array.closing)
+        return Piece(array.path, array.expanded, start, stop, array.opening + b"[", b"]" + array.closing)
 
     first, stop = None, array.start + 1
     for size in sizes:

@@ -1,7 +1,8 @@
 """Reading one file, or one piece of it: choosing the reader, and reporting what could not be read."""
 
 import errno
-import tempfile
+import os
+import re
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from io import BytesIO
@@ -16,26 +17,29 @@ from orkas_lab.traces.pieces import Piece, cut_lines, cut_value
 from orkas_lab.traces.readers.base import FileReader, Item
 from orkas_lab.traces.readers.registry import FILE_READERS, READERS
 from orkas_lab.traces.recording import Recording
+from orkas_lab.traces.sealed import Scratch
 from orkas_lab.traces.tables import ReportRow
 
 START_BYTES = 4096
 SNIFFED_DOCUMENTS = 200
 PLACES_LISTED = 20
 NOT_A_TRACE = "It is not a trace in any format that Orkas Lab reads."
+_NEXT_VALUE = re.compile(rb"\}\r?\n\{")
+"""Within one JSON value, a comma would stand between the two."""
 
 
-def plan(path: Path, scratch: Path) -> tuple[list[Piece], list[ReportRow]]:
+def plan(path: Path, scratch: Scratch) -> tuple[list[Piece], list[ReportRow]]:
     """The pieces of a file. A compressed one is expanded into `scratch`."""
     report, name = [], str(path).encode(errors="replace").decode()
     try:
-        stored = path
         if name != str(path):
             raise InputError("Its name holds bytes that are not text. Rename it.")
+        whole = Piece(name, None, 0, path.stat().st_size)
         if compression.is_compressed(path):
-            stored = Path(tempfile.mkdtemp(dir=scratch), "expanded")
-            if not compression.expand(path, stored):
-                report.append(ReportRow(str(path), None, "skipped", "cut_off", "The compressed file ends early."))
-        whole = Piece(str(path), str(stored), 0, stored.stat().st_size)
+            with scratch.write(stored := f"{os.urandom(8).hex()}.expanded") as sink:
+                if not compression.expand(path, sink):
+                    report.append(ReportRow(name, None, "skipped", "cut_off", "The compressed file ends early."))
+                whole = Piece(name, (scratch, stored), 0, sink.tell())
         return [whole] if whole.stop <= limits.PIECE else _cut(whole), report
     except Exception as error:
         if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
@@ -43,18 +47,13 @@ def plan(path: Path, scratch: Path) -> tuple[list[Piece], list[ReportRow]]:
         return [], [problem(name, None, error)]
 
 
-def _start_of(path: Path, size: int = START_BYTES) -> bytes:
-    with path.open("rb") as file:
-        return file.read(size)
-
-
 def _cut(whole: Piece) -> list[Piece]:
-    start = _start_of(Path(whole.stored), limits.PIECE)
+    start = whole.start_of_file(limits.PIECE)
     if file_reader := _file_reader(start[:START_BYTES], Path(whole.path)):
         return file_reader.cut(whole)
     if b"\0" in start[:START_BYTES]:
         return [whole]
-    pieces = cut_value(whole)
+    pieces = [whole] if _NEXT_VALUE.search(start) else cut_value(whole)
     if len(pieces) > 1:
         reader = _choose(islice(documents(pieces[0].read()), SNIFFED_DOCUMENTS))
         return [whole] if reader is not None and READERS[reader].is_log else pieces
@@ -78,7 +77,7 @@ def read_piece(piece: Piece) -> Iterator[Item]:
 
 
 def _read(piece: Piece, path: Path) -> Iterable[Item]:
-    start = _start_of(Path(piece.stored))
+    start = piece.start_of_file(START_BYTES)
     if file_reader := _file_reader(start, path):
         return file_reader.read(piece)
     if start.strip(b"[] \t\r\n") and b"{" not in start and piece.reader is None:
@@ -112,7 +111,7 @@ def _read_documents(piece: Piece, chosen: int, found: Iterable[Document]) -> Ite
                 cut_off = None
             else:
                 problems[-1].count += 1
-    if cut_off and cut_off.code == "invalid_json" and piece.stop >= Path(piece.stored).stat().st_size:
+    if cut_off and cut_off.code == "invalid_json" and piece.ends_file():
         cut_off.code, cut_off.message = "cut_off", "It is cut off: the file ends in the middle of it."
     yield from problems
     yield from reader.finish()

@@ -3,11 +3,11 @@
 import json
 from collections import defaultdict
 from collections.abc import Iterable
-from pathlib import Path
 
 import msgspec
 
 from orkas_lab.traces.fields import json_text
+from orkas_lab.traces.sealed import Scratch
 from orkas_lab.traces.span import Span
 
 Stretch = tuple[int, int, int]
@@ -17,14 +17,14 @@ _encode_spans = msgspec.msgpack.Encoder().encode
 _decode_spans = msgspec.msgpack.Decoder(list[list[Span]]).decode
 
 
-def put(handfuls: Iterable[dict[str, list[Span]]], scratch: Path, number: int) -> dict[str, Stretch]:
+def put(handfuls: Iterable[dict[str, list[Span]]], scratch: Scratch, number: int) -> dict[str, Stretch]:
     """Spans are packed a few at a time, while they are in the processor's cache. A trace still takes one stretch."""
     traces = defaultdict(list)
     for handful in handfuls:
         for trace_id, spans in handful.items():
             traces[trace_id].append(msgspec.Raw(_packed(spans)))
     stretches, offset = {}, 0
-    with (scratch / f"{number}.spans").open("wb", buffering=1 << 20) as file:
+    with scratch.write(f"{number}.spans") as file:
         for trace_id, packed in traces.items():
             size = file.write(_encode_spans(packed))
             stretches[trace_id] = number, offset, size
@@ -32,7 +32,7 @@ def put(handfuls: Iterable[dict[str, list[Span]]], scratch: Path, number: int) -
     return stretches
 
 
-def gather(traces: list[list[Stretch]], scratch: Path) -> list[list[bytes]]:
+def gather(traces: list[list[Stretch]], scratch: Scratch) -> list[list[bytes]]:
     """Each trace's spans, still packed."""
     by_file = defaultdict(list)
     for index, stretches in enumerate(traces):
@@ -40,7 +40,7 @@ def gather(traces: list[list[Stretch]], scratch: Path) -> list[list[bytes]]:
             by_file[number].append((offset, size, index))
     gathered: list[list[bytes]] = [[] for _ in traces]
     for number, wanted in sorted(by_file.items()):
-        with (scratch / f"{number}.spans").open("rb") as file:
+        with scratch.read(f"{number}.spans") as file:
             for offset, size, index in wanted:
                 file.seek(offset)
                 gathered[index].append(file.read(size))

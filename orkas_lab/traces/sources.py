@@ -7,6 +7,7 @@ from pathlib import Path
 
 from orkas_lab.errors import InputError
 from orkas_lab.files import PathLike
+from orkas_lab.journal.masking import MASK, mask_text
 
 _IGNORED_FOLDERS = {".git", ".venv", ".ipynb_checkpoints", "__pycache__", "__MACOSX", "node_modules"}
 _SQLITE_COMPANIONS = ("-wal", "-shm", "-journal", "-host")
@@ -31,6 +32,14 @@ def find_files(paths: Iterable[PathLike]) -> list[Path]:
             raise InputError(f"{path} {problem}. Check the path; the working folder is {Path.cwd()}.")
         found.update((file.resolve(), None) for file in files)
     return list(found)
+
+
+def unmasked(source: str) -> Path:
+    """The file that a `source` cell names. A credential in its path was masked, so it has to be looked for."""
+    if not MASK.search(source):
+        return Path(source)
+    candidates = glob.iglob("*".join(map(glob.escape, MASK.split(source))))  # noqa: PTH207
+    return Path(next((path for path in candidates if mask_text(path) == source), source))
 
 
 def _files_in(path: Path) -> Iterator[Path]:

@@ -1,16 +1,21 @@
 """Pieces, the cache, processes and Dask. The limits are shrunk, so that small files take the paths of large ones."""
 
+import gzip
 import json
 import random
 import stat
 import subprocess
 import sys
+import tempfile
 from pathlib import Path
 
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 import orkas_lab as ol
 from orkas_lab.traces import cache, ingest, limits
+from orkas_lab.traces.sealed import Scratch
 from tests.traces.making import FORMATS, write_lines
 
 RUNS = 12
@@ -120,3 +125,51 @@ def test_a_small_file_is_summed_up_without_heavy_imports():
     code = "import sys, orkas_lab as ol; ol.load('t.jsonl').summary(); print(*sys.modules)"
     loaded = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout.split()
     assert not {"pandas", "pyarrow", "duckdb", "loky"} & set(loaded)
+
+
+@pytest.mark.parametrize("source", SOURCES)
+def test_a_compressed_source_in_pieces_gives_the_same(source, shrink):
+    SOURCES[source]()
+    expected = contents(ol.load("source"))
+    for file in Path("source").iterdir():
+        file.write_bytes(gzip.compress(file.read_bytes()))
+    shrink()
+    in_pieces = ol.load("source")
+    assert (contents(in_pieces), in_pieces.skipped()) == (expected, [])
+    assert source == "a log" or len(list(in_pieces._dataset.place.glob("runs-*"))) > 1
+
+
+KILLED_WHILE_LOADING = """
+import os, orkas_lab as ol
+from orkas_lab.traces import ingest, limits
+limits.IN_MEMORY, limits.PIECE = 0, 9_000
+ingest._publish = lambda *_: os.kill(os.getpid(), 9)
+ol.load("source")
+"""
+
+
+def test_a_killed_load_leaves_no_credential_behind():
+    key, spans = "sk-" + "Ab1" * 10, all_spans()
+    for span in spans:
+        span["name"] += f" {key}"
+    lines = write_lines("source/lines.gz", [{"resourceSpans": [{"scopeSpans": [{"spans": [one]}]}]} for one in spans])
+    value = write_lines("source/value.gz", [{"resourceSpans": [{"scopeSpans": [{"spans": spans}]}]}])
+    for file in (lines, value):
+        file.write_bytes(gzip.compress(file.read_bytes()))
+    assert subprocess.run([sys.executable, "-c", KILLED_WHILE_LOADING], check=False).returncode == -9
+    left = [file for file in cache.root().glob("tmp*/**/*") if file.is_file()]
+    assert {file.suffix for file in left} == {".expanded", ".spans", ".parquet"}
+    assert not [file for file in left if key.encode() in file.read_bytes()]
+
+
+@given(st.lists(st.binary(max_size=50), max_size=5), st.integers(0, 200), st.integers(0, 200))
+def test_any_range_of_a_scratch_file_reads_back(chunks, start, size):
+    with tempfile.TemporaryDirectory() as folder:
+        scratch = Scratch(Path(folder))
+        with scratch.write("a") as file:
+            for chunk in chunks:
+                file.write(chunk)
+                file.flush()
+        with scratch.read("a", buffer=7) as file:
+            file.seek(start)
+            assert file.read(size) == b"".join(chunks)[start : start + size]

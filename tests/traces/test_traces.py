@@ -1,6 +1,7 @@
 """The `Traces` interface, our own journals, the exports and the command."""
 
 import json
+import os
 from pathlib import Path
 
 import pandas as pd
@@ -9,6 +10,7 @@ from typer.testing import CliRunner
 
 import orkas_lab as ol
 from orkas_lab.cli.main import app
+from orkas_lab.gateway.context import current_call
 from orkas_lab.traces import limits
 from tests.traces.making import FORMATS, conversation, load_lines, write_lines
 
@@ -131,6 +133,39 @@ def test_credentials_reach_no_table_run_cache_or_export(in_memory, monkeypatch):
     assert key not in repr(shown)
     assert password not in repr(shown)
     assert json.loads(traces.spans.arguments[1])["password"].startswith("[masked:")
+
+
+@pytest.mark.parametrize("in_memory", [0, limits.IN_MEMORY])
+def test_a_credential_in_a_path_is_masked_and_its_runs_still_open_in_place(in_memory, monkeypatch):
+    monkeypatch.setattr(limits, "IN_MEMORY", in_memory)
+    key = "sk-" + "Ab1" * 10
+    folder = Path(f"[x] {key}")
+    stored = ol.Agent(ol.ScriptedModel(["Done"]), journal=folder / "runs.db").run("Stored")
+    exported = ol.Agent(ol.ScriptedModel(["Done"])).run("Exported")
+    exported.export(folder / "run.jsonl")
+    (folder / "notes.txt").write_text("hello")
+    traces = ol.load(folder)
+    stored.note(1, "Later")
+    assert key not in repr([traces.arrow(f"FROM {table}").to_pylist() for table in ("runs", "report")])
+    assert list(traces.notes.text) == ["Later"]
+    for opened in (traces, ol.load(traces.to_parquet("out"))):
+        assert opened.run(stored.id).store is stored.store
+        assert opened.run(exported.id).events == exported.events
+
+
+def test_an_export_masks_names_as_well_as_content():
+    secret = "named-" + os.urandom(8).hex()
+
+    def note_it() -> None:
+        current_call.get().record(f"Used {secret}", {})
+
+    run = ol.Agent(ol.ScriptedModel([ol.Call("note_it"), "Done"]), [note_it], name=secret).run("Go")
+    earlier = run.export("earlier.jsonl")
+    assert secret in earlier.read_text()
+    ol.add_secret(secret)
+    assert secret not in run.export("run.jsonl").read_text() + run.freeze("frozen.jsonl").read_text()
+    assert secret not in repr(ol.load(earlier).run(run.id).events)
+    assert ol.load("run.jsonl").run(run.id).output == "Done"
 
 
 def test_the_summary_command():

@@ -32,7 +32,7 @@ class InspectEval(FileReader):
 
     @staticmethod
     def read(piece: Piece) -> Iterable[Item]:
-        with zipfile.ZipFile(piece.stored) as archive:
+        with piece.open() as file, zipfile.ZipFile(file) as archive:
             # A sample that was run again is written again, and the last entry of a name holds.
             entries = {entry.filename: entry for entry in archive.infolist()}
             header = entries.get("header.json") or entries.get("_journal/start.json")
@@ -40,7 +40,7 @@ class InspectEval(FileReader):
                 raise InputError(
                     "It is a zip file but no Inspect log. If it holds traces, unpack it and load the folder."
                 )
-            check_expansion(Path(piece.stored).stat().st_size, sum(entry.file_size for entry in entries.values()))
+            check_expansion(Path(piece.path).stat().st_size, sum(entry.file_size for entry in entries.values()))
             spec = _json(archive, header)["eval"]
             samples = defaultdict(list)
             for name, entry in entries.items():
@@ -82,8 +82,9 @@ def _json(archive: zipfile.ZipFile, entry: zipfile.ZipInfo) -> Any:
     # zipfile knows Zstandard only from Python 3.14.
     import zstandard
 
-    with Path(str(archive.filename)).open("rb") as raw:
-        raw.seek(entry.header_offset + 26)
-        raw.seek(sum(struct.unpack("<HH", raw.read(4))), 1)
-        reader = zstandard.ZstdDecompressor().stream_reader(raw.read(entry.compress_size), read_across_frames=True)
-        return decode(reader.read(entry.file_size))
+    raw = archive.fp
+    assert raw is not None
+    raw.seek(entry.header_offset + 26)
+    raw.seek(sum(struct.unpack("<HH", raw.read(4))), 1)
+    reader = zstandard.ZstdDecompressor().stream_reader(raw.read(entry.compress_size), read_across_frames=True)
+    return decode(reader.read(entry.file_size))

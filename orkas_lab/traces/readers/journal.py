@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from orkas_lab.errors import InputError, JournalError
+from orkas_lab.journal.database import APPLICATION_ID
 from orkas_lab.traces.pieces import Piece
 from orkas_lab.traces.readers.base import FileReader, Item
 from orkas_lab.traces.tables import NoteRow, ReportRow
@@ -15,14 +16,14 @@ if TYPE_CHECKING:
 
 JOURNAL = "orkas-journal"
 EXPORTED_RUN = "orkas-run"
-_APPLICATION_ID = slice(68, 72)
+_ID_IN_HEADER = slice(68, 72)
 
 
 class Journal(FileReader):
     @staticmethod
     def matches(start: bytes, path: Path) -> bool:
         # A journal that is being written for the first time has its header in the WAL.
-        is_ours = start[_APPLICATION_ID] == b"ORKS" or Path(f"{path}-wal").exists()
+        is_ours = int.from_bytes(start[_ID_IN_HEADER]) == APPLICATION_ID or Path(f"{path}-wal").exists()
         return start.startswith(b"SQLite format 3\0") and is_ours
 
     @staticmethod
@@ -45,7 +46,7 @@ class ExportedRun(FileReader):
 
 
 def _plain(piece: Piece) -> str:
-    if piece.stored != piece.path:
+    if piece.expanded:
         raise InputError(
             "It is a compressed journal or exported run. Unpack it, so that its runs can be opened in place."
         )

@@ -53,7 +53,7 @@ def spans_in(message: bytes) -> Iterator[Span]:
 def _records(piece: Piece) -> Iterator[tuple[int, int, int]]:
     """Where each record starts, and the range that parses as a message. A resource's spans do so on their own."""
     start = piece.start
-    with Path(piece.stored).open("rb") as file:
+    with piece.open() as file:
         while start < piece.stop:
             file.seek(start)
             head = file.read(11)
