@@ -1,7 +1,7 @@
 """A team: agents that hand each other work over a bus."""
 
 import asyncio
-from collections.abc import Iterable, Mapping
+from collections.abc import Awaitable, Callable, Iterable, Mapping
 from functools import partial
 from typing import Any, Self, TypeVar, cast
 
@@ -17,6 +17,7 @@ from orkas_lab.kernel.forking import checked_text
 from orkas_lab.kernel.run import Run
 from orkas_lab.kernel.setup import Grant
 from orkas_lab.team import membership
+from orkas_lab.team.awaiting import wait_in_tool
 from orkas_lab.team.bus import Bus
 from orkas_lab.team.deadlocks import DEADLOCKS
 from orkas_lab.team.embedded import EmbeddedBus
@@ -132,7 +133,9 @@ class Team:
 
         `grant` replaces the agent's grants for this run, and may name the tools of the agents below it.
         """
-        return self._unless_dead(self.wait(self._start(agent, task, priority, grant, metadata, True), timeout))
+        run = self._start(agent, task, priority, grant, metadata, True)
+        background.wait(self._wait(partial(until_at_rest, self._exchange, [run.id]), timeout))
+        return self._unless_dead(run)
 
     async def arun(
         self,
@@ -144,7 +147,9 @@ class Team:
         metadata: dict[str, Any] | None = None,
         timeout: float | None = None,
     ) -> TeamRun:
-        return self._unless_dead(await self.await_(self._start(agent, task, priority, grant, metadata, True), timeout))
+        run = self._start(agent, task, priority, grant, metadata, True)
+        await background.hop(self._wait(partial(until_at_rest, self._exchange, [run.id]), timeout))
+        return self._unless_dead(run)
 
     def submit(
         self,
@@ -189,7 +194,10 @@ class Team:
 
     async def await_(self, runs: Awaited = None, timeout: float | None = None) -> Awaited:  # type: ignore[assignment]
         listed = None if runs is None else [runs] if isinstance(runs, Run | str) else list(cast(Iterable[Run], runs))
-        await background.hop(self._wait(None if listed is None else [self.find(run).id for run in listed], timeout))
+        run_ids = None if listed is None else [self.find(run).id for run in listed]
+        tool = FromTool.current(self._exchange)
+        wait = partial(until_at_rest, self._exchange) if tool is None else partial(wait_in_tool, self._exchange, tool)
+        await background.hop(self._wait(partial(wait, run_ids), timeout))
         return runs if runs is None or isinstance(runs, Run) else cast(Awaited, listed)
 
     def find(self, run: str | Run) -> TeamRun:
@@ -317,11 +325,11 @@ class Team:
         if self.journal is not None:
             remember_journal(self.journal.path)
 
-    async def _wait(self, run_ids: list[str] | None, timeout: float | None) -> None:
+    async def _wait(self, until: Callable[[], Awaitable[None]], timeout: float | None) -> None:
         self._service.ensure()
         try:
             async with asyncio.timeout(timeout):
-                await until_at_rest(self._exchange, run_ids)
+                await until()
         except TimeoutError:
             advice = "It goes on." if self.workers else "No worker is running: start one with `orkas-lab worker`."
             raise TimeoutError(f"The work has not ended within {timeout:g} s. {advice}") from None

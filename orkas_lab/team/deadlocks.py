@@ -1,8 +1,9 @@
 """Finds the cycle that a new wait has closed.
 
-A wait for a result always leads to a new run, so every cycle passes through a line. Each ticket names the runs that
-wait for its own, so the lines alone hold the whole graph. A waiter joins first and looks afterwards: of two that
-close a cycle at the same moment, at least one sees it.
+A delegation always leads to a new run, so every cycle passes through a line, or through a tool that waits for a run
+which exists already. Each of those has a ticket, which names the runs that wait for its own, so the tickets alone hold
+the whole graph. A waiter joins first and looks afterwards: of two that close a cycle at the same moment, at least one
+sees it.
 """
 
 import hashlib
@@ -15,6 +16,8 @@ from orkas_lab.team.lines import LINES, Ticket
 from orkas_lab.team.values import Deadlock, Link, Wait
 
 DEADLOCKS = Table("deadlocks", Deadlock)
+AWAITED = Table("awaited", tuple[Ticket, Ticket])
+"""A tool in `team.wait`, and the run that it waits for."""
 
 
 def closed_by(bus: Bus, ticket: Ticket) -> Deadlock | None:
@@ -22,7 +25,7 @@ def closed_by(bus: Bus, ticket: Ticket) -> Deadlock | None:
     if not ticket.waiters and ticket.tool is None:
         return None  # Nothing waits for a run that has not begun and has no parent.
     lines = bus.entries(LINES)
-    blocked = [(waiting, line[0]) for line in lines.values() for waiting in line[1:]]
+    blocked = [(waiting, line[0]) for line in lines.values() for waiting in line[1:]] + _awaited(bus)
     holder = next((holder for waiting, holder in blocked if waiting.id == ticket.id), None)
     if holder is None or (path := _path(holder, ticket, blocked, {holder.id})) is None:
         return None
@@ -52,6 +55,19 @@ def record(bus: Bus, members: list[str], waits: tuple[Wait, ...]) -> Deadlock:
     return bus.transact(keep)
 
 
+def _awaited(bus: Bus) -> list[tuple[Ticket, Ticket]]:
+    """A dead worker's waits are cleared on the way."""
+    entries = bus.entries(AWAITED)
+    lapsed = [key for key, (waiting, _) in entries.items() if not bus.is_alive(waiting.process or "")]
+
+    def clear(transaction: Transaction) -> None:
+        for key in lapsed:
+            transaction.put(AWAITED, key, None)
+
+    bus.transact(clear)
+    return [pair for key, pair in entries.items() if key not in lapsed]
+
+
 def _path(
     holder: Ticket, goal: Ticket, blocked: list[tuple[Ticket, Ticket]], seen: set[str]
 ) -> list[tuple[list[Link], Ticket, Ticket]] | None:
@@ -73,7 +89,7 @@ def _runs_between(holder: Ticket, waiting: Ticket) -> list[Link] | None:
 
     An agent is held by a whole run. A lock is held by one call, which does not wait for the run's other calls.
     """
-    runs = [*waiting.waiters, Link(waiting.run_id, waiting.agent)]
+    runs = [*waiting.waiters, Link(waiting.run_id, waiting.agent, waiting.tool if waiting.awaits else None)]
     for i, link in enumerate(runs):
         if link.run_id == holder.run_id and holder.tool in (None, link.tool):
             return runs[i:]
@@ -81,13 +97,16 @@ def _runs_between(holder: Ticket, waiting: Ticket) -> list[Link] | None:
 
 
 def _describe(runs: list[Link], waiting: Ticket, ahead: Ticket) -> Iterator[Wait]:
-    if waiting.tool is not None:
+    if waiting.awaits:
+        yield from _results([*runs, Link(ahead.run_id, ahead.agent)])
+    elif waiting.tool is not None:
         yield from _results(runs)
         yield Wait(waiting.agent, waiting.run_id, "lock", waiting.tool, ahead.agent, ahead.run_id)
     else:
-        # The queued run has not begun, so the wait is told as its parent's.
-        yield from _results(runs[:-1])
-        yield Wait(runs[-2].agent, runs[-2].run_id, "agent", ahead.agent, ahead.agent, ahead.run_id)
+        # The queued run has not begun, so the wait is told as its parent's, where that is in the cycle.
+        runs = runs[:-1] or runs
+        yield from _results(runs)
+        yield Wait(runs[-1].agent, runs[-1].run_id, "agent", ahead.agent, ahead.agent, ahead.run_id)
 
 
 def _results(runs: Sequence[Link]) -> Iterator[Wait]:

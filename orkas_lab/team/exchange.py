@@ -4,10 +4,12 @@ The journal is the truth about a run, and a message only says that it needs a wo
 does no harm. Each change of a task's entry is one transaction with the messages it sends and acknowledges.
 """
 
+import asyncio
 import hashlib
 import threading
 import weakref
-from collections.abc import Mapping, Sequence
+from collections import Counter
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any
@@ -28,7 +30,7 @@ from orkas_lab.team.bus import Bus, Delivery, Table, Transaction
 from orkas_lab.team.errors import BusUnreachableError
 from orkas_lab.team.lines import Ticket
 from orkas_lab.team.run import TeamRun
-from orkas_lab.team.values import DeadLetter, Deadlock, Ending, Lane, Link, Origin, Priority, Task, TaskState
+from orkas_lab.team.values import LANES, DeadLetter, Deadlock, Ending, Lane, Link, Origin, Priority, Task, TaskState
 
 TASKS = Table("tasks", Task)
 HELD = Table("held", int)
@@ -38,6 +40,7 @@ DEAD_LETTERS = Table("dead_letters", DeadLetter)
 
 MAX_DEPTH = 16
 _MOST_KEPT = 10_000
+_RETRY_SECONDS = 0.5
 
 
 def derived_id(*parts: object) -> str:
@@ -74,6 +77,8 @@ class Exchange:
         self._runs: weakref.WeakValueDictionary[str, TeamRun] = weakref.WeakValueDictionary()
         self._kept: dict[str, TeamRun] = {}
         self._lock = threading.Lock()
+        self.blocked: dict[Lane, Counter[str]] = {lane: Counter() for lane in LANES}
+        """The runs here that have a tool in `team.wait`, each with how many."""
 
     def run(self, run_id: str, log: RunLog | None = None) -> TeamRun:
         """One object for each run, so that the notebook and this process's worker see the same."""
@@ -156,6 +161,13 @@ class Exchange:
 
         with suppress(JournalError):  # It is then taken over like a dead worker's.
             self.bus.transact(change)
+
+    def tidy(self, change: Callable[[Transaction], object]) -> None:
+        """A change that others wait for. Through an outage of the bus, the background loop keeps trying it."""
+        try:
+            self.bus.transact(change)
+        except JournalError:
+            asyncio.get_running_loop().call_later(_RETRY_SECONDS, self.tidy, change)
 
     def steps_of(self, run_id: str) -> int:
         """0 for a run that cannot be read."""

@@ -18,9 +18,11 @@ class Ticket(msgspec.Struct, frozen=True, omit_defaults=True):
     waiters: tuple[Link, ...] = ()
     """The runs that wait for this one."""
     tool: str | None = None
-    """Set in the line for a lock."""
+    """Set in the line for a lock, and with `awaits`."""
     process: str | None = None
     """A ticket for a lock lapses with this process's lease. One for an agent lasts until its run has ended."""
+    awaits: bool = False
+    """Whether `tool` waits for a run to end, and not for its lock."""
 
     @classmethod
     def new(

@@ -1,13 +1,11 @@
 """Locks for tools with `shared=False` that hold across workers, for as long as the holder's lease lasts."""
 
-import asyncio
 import os
 import time
 from collections.abc import Callable
 from functools import partial
 from typing import TYPE_CHECKING
 
-from orkas_lab.errors import JournalError
 from orkas_lab.gateway.locks import LockError, Locks
 from orkas_lab.gateway.tool import Tool
 from orkas_lab.journal.process import this_process
@@ -19,8 +17,6 @@ from orkas_lab.team.values import Origin
 if TYPE_CHECKING:
     from orkas_lab.team.exchange import Exchange
 
-_RETRY_SECONDS = 0.5
-
 
 class LeasedLocks(Locks):
     def __init__(self, exchange: "Exchange") -> None:
@@ -29,7 +25,7 @@ class LeasedLocks(Locks):
     async def acquire(self, tool: Tool, run_id: str) -> Callable[[], None]:
         log, name = self.exchange.run(run_id).log, lines.lock_line(tool.name)
         ticket = Ticket.new(os.urandom(8).hex(), run_id, log.agent_id, Origin.of(log), tool.name, this_process())
-        release = partial(self._release, name, ticket)
+        release = partial(self.exchange.tidy, lambda transaction: lines.leave(transaction, name, ticket.id))
         try:
             if (holder := self._holder(name, ticket)).id != ticket.id:
                 if self.exchange.detects_deadlocks and (deadlock := deadlocks.closed_by(self._bus, ticket)):
@@ -62,9 +58,3 @@ class LeasedLocks(Locks):
             return holder
 
         return self._bus.transact(look)
-
-    def _release(self, name: str, ticket: Ticket) -> None:
-        try:
-            self._bus.transact(lambda transaction: lines.leave(transaction, name, ticket.id))
-        except JournalError:
-            asyncio.get_running_loop().call_later(_RETRY_SECONDS, self._release, name, ticket)

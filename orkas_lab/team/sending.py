@@ -16,6 +16,10 @@ class FromTool:
     def __init__(self, attempt: Attempt, sender: Sender) -> None:
         self._attempt, self.sender = attempt, sender
 
+    @property
+    def tool(self) -> str:
+        return self._attempt.tool.name
+
     @classmethod
     def current(cls, exchange: Exchange, waits: bool = False) -> "FromTool | None":
         """None unless the caller is a tool of one of the team's agents."""

@@ -111,7 +111,10 @@ class Worker:
             self._complain(error)
 
     def _room(self, lane: Lane) -> int:
-        return _EXPRESS_BATCH if lane == "express" else self.info.concurrency - len(self._jobs[lane])
+        """A run that waits for others takes no room, or they might never get any."""
+        if lane == "express":
+            return _EXPRESS_BATCH
+        return max(self.info.concurrency + len(self._exchange.blocked[lane]) - len(self._jobs[lane]), 0)
 
     def _start(self, lane: Lane, deliveries: list[Delivery]) -> None:
         for delivery in deliveries:

@@ -3,6 +3,7 @@ import asyncio
 import pytest
 
 import orkas_lab as ol
+from orkas_lab.team.deadlocks import AWAITED
 from tests.team.parts import PATIENCE, agent, ask, clerk, eventually, last_said, relay, task_of
 
 
@@ -129,3 +130,75 @@ def test_calls_that_overlap_on_two_locks_are_no_cycle(make_team):
     team = make_team(user)
     runs = team.wait([team.submit("user", order) for order in ("xy", "yx") * 4], PATIENCE)
     assert ({seen.result for run in runs for seen in run.state.observations}, team.deadlocks) == ({1}, [])
+
+
+def hands_on(team_of, to, name="hand_on", **options):
+    """A tool that submits its task and then waits for it."""
+
+    def hand_on(task: str = "help") -> str:
+        return team_of().wait(team_of().submit(to, task)).output
+
+    return ol.tool(hand_on, name=name, effect="read", timeout=None, **options)
+
+
+def first_time(call):
+    return lambda prompt: call if task_of(prompt) == "own" else "helped"
+
+
+def test_a_tool_that_submits_to_its_own_exclusive_agent_and_waits_is_refused(make_team):
+    solo = agent("a", first_time(ol.Call("hand_on")), last_said, tools=[hands_on(lambda: team, "a")])
+    team = make_team(solo, exclusive="a")
+    run = team.run("a", "own", timeout=PATIENCE)
+    [deadlock] = team.deadlocks
+    assert sorted(wait.on for wait in deadlock.waits) == ["agent", "result"]
+    assert str(deadlock) in run.output
+    assert "DeadlockDetected" in [event.event_type for event in run.events]
+    team.wait(timeout=PATIENCE)
+    assert (team.runs()[1].output, team._bus.entries(AWAITED)) == ("helped", {})
+
+
+def test_a_delegation_back_to_an_exclusive_agent_whose_tool_waits_is_a_cycle(make_team):
+    lead = agent("a", first_time(ol.Call("hand_on")), last_said, tools=[hands_on(lambda: team, "b")])
+    team = make_team(lead, relay("b", "a"), exclusive="a")
+    run = team.run("a", "own", timeout=PATIENCE)
+    [deadlock] = team.deadlocks
+    assert {(wait.agent, wait.on, wait.name) for wait in deadlock.waits} == {("a", "result", "b"), ("b", "agent", "a")}
+    assert str(deadlock) in run.output
+
+
+def test_a_tool_that_waits_while_it_holds_the_lock_that_is_needed_is_a_cycle(make_team):
+    def use(task: str) -> str:
+        return team.wait(team.submit("user", "help")).output if task == "own" else "used"
+
+    locked = ol.tool(use, effect="read", shared=False, timeout=None)
+    team = make_team(agent("user", lambda prompt: ol.Call("use", {"task": task_of(prompt)}), last_said, tools=[locked]))
+    run = team.run("user", "own", timeout=PATIENCE)
+    [deadlock] = team.deadlocks
+    assert sorted(wait.on for wait in deadlock.waits) == ["lock", "result"]
+    assert str(deadlock) in run.output
+
+
+def test_two_tools_that_wait_for_each_other_are_freed_by_one_refusal(make_team):
+    meeting = Meeting(2)
+
+    async def follow(other: str) -> str:
+        await meeting.attend()
+        await team.await_(other)
+        return "followed"
+
+    script = lambda prompt: ol.Call("follow", {"other": task_of(prompt)}), last_said
+    team = make_team(agent("a", *script, tools=[ol.tool(follow, effect="read", timeout=None)]))
+    runs = team.wait([team.submit_once("x", "a", "y"), team.submit_once("y", "a", "x")], PATIENCE)
+    assert (sorted(run.output == "followed" for run in runs), len(team.deadlocks)) == ([False, True], 1)
+
+
+def test_tools_that_wait_leave_room_for_the_runs_that_they_wait_for(make_team):
+    lead = agent("a", ol.Call("hand_on"), last_said, tools=[hands_on(lambda: team, "b")])
+    team = make_team(lead, relay("b", "c"), agent("c", "helped"), concurrency=1)
+    runs = team.wait([team.submit("a", "own") for _ in range(3)], PATIENCE)
+    assert ([run.output for run in runs], team.deadlocks) == (["helped"] * 3, [])
+
+
+def test_a_tool_cannot_wait_for_the_whole_team(make_team):
+    team = make_team(agent("a", ol.Call("rest"), last_said, tools=[ol.tool(lambda: team.wait(), name="rest")]))
+    assert "includes its own run" in team.run("a", "go", timeout=PATIENCE).output
