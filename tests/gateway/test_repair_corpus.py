@@ -2,6 +2,7 @@
 
 import json
 from itertools import islice, product
+from pathlib import Path
 
 import jsonschema_rs
 
@@ -46,10 +47,19 @@ def bfcl_calls():
             yield Repairer(schema), [call for call in accepted(allowed) if validator.is_valid(call)]
 
 
-def test_every_shared_case():
-    for case in lines("cases.jsonl"):
+def check(cases):
+    for case in cases:
         result = repair(case["arguments"], case["schema"])
-        assert json.dumps(None if result.errors else result.value) == json.dumps(case["expect"]), case["why"]
+        assert json.dumps(None if result.errors else result.value) == json.dumps(case["expect"]), case
+
+
+def test_every_shared_case():
+    check(lines("cases.jsonl"))
+
+
+def test_every_case_of_the_accuracy_rounds():
+    """They are model-labelled. Where `expect` is null, any repair would be a guess."""
+    check(map(json.loads, Path(__file__).with_name("repair_cases.jsonl").read_bytes().splitlines()))
 
 
 def test_no_valid_bfcl_call_changes():

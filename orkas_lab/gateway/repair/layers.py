@@ -8,11 +8,18 @@ from orkas_lab.gateway.repair.limits import Path, RefusedError, check_json
 from orkas_lab.gateway.repair.parsing import parse_leniently
 from orkas_lab.gateway.repair.scalars import is_null_word
 from orkas_lab.gateway.repair.shapes import Shape, Slot, json_type
-from orkas_lab.gateway.repair.words import match_name
+from orkas_lab.gateway.repair.words import match_name, words_of
 
 _CALL_WRAPPERS = {"arguments", "args", "kwargs", "parameters", "params", "input", "tool_input", "properties"}
 _VALUE_WRAPPERS = {"value", "items", "item", "values"}
 _LIST_SEPARATOR = re.compile(r"[,，、;；|\n]")
+_SEVERAL = re.compile(r"\s(?:and|or|&|\+)\s|\s(?:(?:--?|[#@])\w|[./]+\w|\w+://)|@[^\s@]+\s+[^\s@]+@|^[.…]+$")
+"""Text without a separator that is still no one item: two addresses or paths, a command line, an ellipsis."""
+_WORD_LISTS = {
+    *("command", "cmd", "args", "argv", "arguments", "flags", "scopes", "ids"),
+    *("files", "paths", "columns", "fields", "keys", "tags", "symbols", "tickers", "packages", "extensions"),
+}
+"""Lists whose items are single words as a rule, so that a space parts them."""
 
 
 def reshapings(value: Any, slot: Slot, path: Path, name: str) -> Iterator[tuple[str, Any]]:
@@ -32,7 +39,7 @@ def reshapings(value: Any, slot: Slot, path: Path, name: str) -> Iterator[tuple[
             if flat and re.match(r"""(["'])[^"']*\1 *,""", text):
                 yield from _decoded(f"[{text}]", types)
         elif flat and text and not is_null_word(text) and text.lower() not in ("n/a", "undefined"):
-            yield from _as_list(value, items)
+            yield from _as_list(value, items, name)
     elif isinstance(value, list):
         if len(value) == 1 and not lists and value[0] is not None:
             yield "unwrap_list", value[0]
@@ -71,14 +78,16 @@ def _decoded(text: str, types: set[str]) -> Iterator[tuple[str, Any]]:
         yield "json_text", parsed
 
 
-def _as_list(text: str, items: list[Shape]) -> Iterator[tuple[str, Any]]:
+def _as_list(text: str, items: list[Shape], name: str) -> Iterator[tuple[str, Any]]:
     """Text with a separator is one item or several. Only items that cannot hold a separator settle which."""
     parts = [part.strip() for part in _LIST_SEPARATOR.split(text.strip())]
     numeric = any("integer" in shape.types for shape in items)
     if numeric and re.search(r"\d \d", text):
         return  # "100 200" is two numbers or one.
     if len(parts) == 1:
-        yield "wrap_list", [text]
+        is_words = " " in parts[0] and _WORD_LISTS.intersection(words_of(name)[-1:])
+        if not (is_words or _SEVERAL.search(parts[0])):
+            yield "wrap_list", [text]
     elif not any("string" in shape.types and not (shape.options or shape.get("format")) for shape in items):
         if not numeric:
             yield "wrap_list", [text]

@@ -3,13 +3,12 @@
 import json
 from collections import Counter
 from collections.abc import Iterator
-from dataclasses import replace
 from typing import Any, NamedTuple
 
 from orkas_lab.gateway.repair.layers import breaks_constraint, reshapings
 from orkas_lab.gateway.repair.limits import MAX_DEPTH, MAX_REPAIR_STEPS, Path, RefusedError, change
-from orkas_lab.gateway.repair.quantities import Setting
 from orkas_lab.gateway.repair.scalars import readings
+from orkas_lab.gateway.repair.setting import Setting
 from orkas_lab.gateway.repair.shapes import Shape, Slot, closest_shape, json_type
 from orkas_lab.gateway.repair.words import match_name
 
@@ -83,19 +82,19 @@ class Mender:
     def _in_place(self, value: Any, shape: Shape, path: Path, setting: Setting) -> Iterator[Mended]:
         """Repairs that keep the value's structure."""
         if shape.description.strip():
-            setting = replace(setting, description=f"{setting.description} {shape.description}")
+            setting = setting.described(shape.description)
         if not isinstance(value, dict | list):
             for reading in readings(value, shape, setting) if shape.typed else ():
                 yield Mended(reading.value, [Edit(path, value, *reading)])
         elif json_type(value) not in shape.types:
             return
         elif isinstance(value, dict):
-            yield self._fields(value, shape, path)
+            yield self._fields(value, shape, path, setting)
         else:
             items = [self._mend(item, shape.item(i), (*path, i), setting) for i, item in enumerate(value)]
             yield Mended([item.value for item in items], [edit for item in items for edit in item.edits])
 
-    def _fields(self, value: dict[str, Any], shape: Shape, path: Path) -> Mended:
+    def _fields(self, value: dict[str, Any], shape: Shape, path: Path, outer: Setting) -> Mended:
         names = self._renames(value, shape)
         edits = [Edit((*path, name), key, name, "key_spelling") for key, name in names.items()]
         renamed = {names.get(key, key): item for key, item in value.items()}
@@ -107,7 +106,7 @@ class Mender:
             elif item is None and name in shape.names and name not in shape.required:
                 edits.append(Edit((*path, name), None, None, "drop_null"))
             else:
-                fields[name], made = self._mend(item, slot, (*path, name), Setting(name, "", renamed, shape))
+                fields[name], made = self._mend(item, slot, (*path, name), Setting(name, "", renamed, shape, outer))
                 edits += made
         return Mended(fields, edits)
 

@@ -72,7 +72,8 @@ def _with_digits(text: str) -> str:
 
 def _leading_date(text: str) -> tuple[date, str] | None:
     """The date that the text starts with, and the rest."""
-    weekday = _WEEKDAY.search(text := text.lower())
+    text = re.sub(r"^(\d{4})[‐‑–](\d\d)[‐‑–]", r"\1-\2-", text.lower())
+    weekday = _WEEKDAY.search(text)
     text = _with_digits(_WEEKDAY.sub("", text, count=1).strip())
     match = next(filter(None, (pattern.match(text) for pattern in _DATES)), None)
     if not match:
@@ -124,6 +125,8 @@ def _split_zone(text: str) -> tuple[str, str]:
     if not zone:
         return text, ""
     offset = _NAMED_ZONES.get(zone["name"]) or f"{zone['sign']}{int(zone['hours']):02}:{zone['minutes'] or '00'}"
+    if zone["sign"] and int(zone["hours"]) > (14 if zone["sign"] == "+" else 12):
+        return text, ""  # No place has that offset, so it is the end of a range.
     return text[: zone.start()], offset
 
 
@@ -142,8 +145,8 @@ def _clock(text: str) -> str | None:
         if not fitting:
             return None
         hour = fitting[0]
-    elif 0 < hour < (12 if match["dian"] else 7) and not match["hour"].startswith("0"):
-        return None  # "3:30" is as likely to be in the afternoon.
+    elif 0 < hour < (12 if match["dian"] else 9) and not match["hour"].startswith("0"):
+        return None  # "3:30" and "7:30" are as likely to be after noon.
     minute = 30 if match["half"] else int(match["minute"] or match["fen"] or 0)
     return f"{hour:02}:{minute:02}:{int(match['second'] or match['miao'] or 0):02}{match['fraction'] or ''}"
 

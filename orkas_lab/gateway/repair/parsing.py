@@ -44,24 +44,38 @@ def parse_strictly(text: str) -> Any:
 
 _CUT_OFF = "The arguments are cut off before the JSON ends. Send the whole object again, shorter if need be."
 _LABEL = re.compile(r"(?:arguments|args|parameters|input|参数)[:：]|json\b", re.IGNORECASE)
-# A remark around the object may go only if it holds no data and takes nothing back.
-_REMARK = r"[^\W\d_](?:[^\W\d]|[ ,.!?'’，。！\n]){3,200}"
-_REMARK_BEFORE = re.compile(rf"(?=\w+[ ,!]|[\u4e00-\u9fff]){_REMARK}(?:[:：]|(?<=[.!。\n]))\s*(?=[`{{])")
-_REMARK_AFTER = re.compile(_REMARK)
-_RESERVATION = re.compile(
-    r"\b(?:not|no|never|but|or|and|also|except|unless|only|instead|wait|actually|wrong|ignore|example)\b"
-    r"|n['’]t|[不别勿但或]",
+# Only remarks known to be empty may go. Any other might quote the call, decline it or set a condition.
+_REMARK_BEFORE = re.compile(
+    r"(?:(?:sure|ok|okay|certainly|of course|好的)[,.!，。！] ?)?"
+    r"(?:(?:here(?: is| are|['’]s) )?the (?:corrected |requested )?"
+    r"(?:json|arguments|parameters|(?:tool |function )?call)"
+    r"(?: object| arguments| are| is| you requested)?"
+    r"|(?:i['’]ll call|i will call|let me call|calling) (?:the )?\w+(?: tool| function)?"
+    r"(?: now| with(?: these| the following)?(?: arguments| parameters)?)?"
+    r"|以下是(?:调用)?参数|参数如下)?[:：.。]?\s*(?=[`{])",
+    re.IGNORECASE,
+)
+_REMARK_AFTER = re.compile(
+    r"(?:let me know if you (?:need|have) (?:more|anything else|any (?:questions|changes))"
+    r"|(?:i )?hope th(?:is|at) helps)[.!]?\s*",
+    re.IGNORECASE,
+)
+# A comment that stands for something left out or made up, or that is really arithmetic, as in 10 // 3.
+_TELLING_COMMENT = re.compile(
+    r"\.\.\.|…|^(?://|#) *[\d(]|\b(?:replace|todo|fixme|placeholder|actual|real|example|dummy|assum\w+|guess\w*"
+    r"|unknown|fill|insert|more|rest|remaining|other|etc|omitted|unchanged)\b|替换|省略|其他",
     re.IGNORECASE,
 )
 _OPENING = re.compile(r"(`{3,}|~{3,})[A-Za-z]*5?|`|<(?:tool_call|arguments|json)>")
 _CLOSING = re.compile(r"(?:[\s`~;}]|</(?:tool_call|function|arguments|json|s)>|<\|\w{1,30}\|>)*+")
 _GAP = re.compile(r"(?:[\s\u200b\ufeff]|(?://|#)[^\n]*+|/\*.*?\*/)*+", re.DOTALL)
+_COMMENT = re.compile(r"[/#]")
+_OWN_COMMENT = re.compile(r"/\*|\n[ \t]*+[/#]")
 _STRINGS = {
     opening: re.compile(rf"{opening}((?:[^\\{opening}{closing}]++|\\.)*+){closing}", re.DOTALL)
     for opening, closing in ('""', "''", "“”", "‘’")
 }
 _NUMBER = re.compile(r"[+-]?(?:0|[1-9][0-9]*)(?:\.[0-9]+)?(?:[eE][+-]?[0-9]+)?(?![\w.])")
-_GROUPED_DIGITS = re.compile(r"[0-9]{1,3}(?:,[0-9]{3})+(?![0-9])")
 _WORD = re.compile(r"[^\W\d][\w-]*")
 _LITERALS = {"true": True, "false": False, "null": None, "none": None}
 _ESCAPE = re.compile(r"\\(u[\da-fA-F]{4}|.)", re.DOTALL)
@@ -90,17 +104,18 @@ class _SloppyReader:
 
     def whole(self) -> Any:
         self._peek()
-        before = self._take(_LABEL) or self._take(_REMARK_BEFORE)
+        if not self._take(_LABEL):
+            self._take(_REMARK_BEFORE)
         self._peek()
         self._take(_OPENING)
         self._peek()
         if self._text.startswith("{{", self._at):  # Left over from a prompt template.
             self._at += 1
         value = self._value(0)
-        self._take(_GAP)
+        self._skip_gap()
         self._take(_CLOSING)
-        after = self._take(_REMARK_AFTER) if isinstance(value, dict) else None
-        if self._at < len(self._text) or any(_RESERVATION.search(remark[0]) for remark in (before, after) if remark):
+        self._take(_REMARK_AFTER)
+        if self._at < len(self._text):
             raise NotJsonError
         return value
 
@@ -110,8 +125,12 @@ class _SloppyReader:
             self._at = match.end()
         return match
 
+    def _skip_gap(self) -> None:
+        if (gap := self._take(_GAP)) and _TELLING_COMMENT.search(gap[0].lstrip()):
+            raise NotJsonError
+
     def _peek(self) -> str:
-        self._take(_GAP)
+        self._skip_gap()
         if self._at == len(self._text):
             raise NotJsonError(_CUT_OFF)
         return self._text[self._at]
@@ -139,16 +158,24 @@ class _SloppyReader:
 
     def _container(self, closing: str, depth: int) -> Any:
         members: list[Any] = []
-        separated = True
-        while not self._skip(closing):
+        is_object, separated, end = closing in "}｝", True, self._at
+        while True:
+            closed = self._skip(closing)
+            # A comment in a list, or in the place of a last field, stands for what was left out.
+            if (closed or not is_object) and (_OWN_COMMENT if is_object else _COMMENT).search(
+                self._text, end, self._at
+            ):
+                raise NotJsonError
+            if closed:
+                break
             if not separated:
                 raise NotJsonError
-            members.append(self._member(depth) if closing in "}｝" else self._value(depth))
+            members.append(self._member(depth) if is_object else self._value(depth))
             end = self._at
-            separated = self._skip(",，") or (closing in "}｝" and self._text[end].isspace())
+            separated = self._skip(",，") or (is_object and self._text[end].isspace())
         if closing == ")" and len(members) == 1 and not separated:
             raise NotJsonError  # (100) is no tuple, and to an accountant it is -100.
-        return _object(members) if closing in "}｝" else members
+        return _object(members) if is_object else members
 
     def _member(self, depth: int) -> tuple[str, Any]:
         if (first := self._peek()) in _STRINGS:
@@ -159,9 +186,7 @@ class _SloppyReader:
             raise NotJsonError
         if not self._skip(":：="):
             raise NotJsonError
-        self._peek()
-        # 1,000 after a key is kept as text, for the schema to decide on.
-        return key, grouped[0] if (grouped := self._take(_GROUPED_DIGITS)) else self._value(depth)
+        return key, self._value(depth)
 
     def _string(self, quote: str) -> str:
         match = self._take(_STRINGS[quote])
@@ -170,9 +195,12 @@ class _SloppyReader:
         body = match[1]
         escapes = set(_ESCAPE.findall(body))
         stray = {escape for escape in escapes if escape not in _ESCAPED and len(escape) == 1}
+        # These look like escapes, but are far more often part of a pattern, a formula or a Windows path.
+        if (quote != '"' and escapes & set("bf/")) or re.match(r"[A-Za-z]:\\[nrt]", body):
+            raise NotJsonError
         if stray:
-            # In C:\new\dir one cannot tell which backslashes are escapes, nor in Python's \x41 or \0.
-            if stray != escapes or stray & set("xuUN01234567\n") or (quote == "'" and stray & set("av")):
+            # In C:\new\dir one cannot tell which backslashes are escapes, nor in Python's \x41 or Markdown's \_.
+            if stray != escapes or stray & set("_xuUN01234567\n") or (quote == "'" and stray & set("av")):
                 raise NotJsonError
             return body
         decoded = _ESCAPE.sub(lambda found: _ESCAPED.get(found[1]) or chr(int(found[1][1:], 16)), body)

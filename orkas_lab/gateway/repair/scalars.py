@@ -4,12 +4,14 @@ from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from orkas_lab.gateway.repair.moments import reformat
-from orkas_lab.gateway.repair.quantities import Setting, read_quantity
+from orkas_lab.gateway.repair.quantities import read_quantity
+from orkas_lab.gateway.repair.setting import Setting
 from orkas_lab.gateway.repair.shapes import Shape
-from orkas_lab.gateway.repair.words import MAX_WORD, match_option, plain
+from orkas_lab.gateway.repair.words import MAX_WORD, match_option, plain, words_of
 
 _BOOLEANS = dict.fromkeys(("true", "yes", "y", "on", "1", "是", "真"), True)
 _BOOLEANS |= dict.fromkeys(("false", "no", "n", "off", "0", "否", "不是", "假"), False)
+_NEGATIONS = {"no", "not", "disable", "disabled", "skip", "hide", "mute", "suppress", "ignore", "without", "off"}
 _ISO_DATE_PATTERNS = (r"^\d{4}-\d{2}-\d{2}$", "^[0-9]{4}-[0-9]{2}-[0-9]{2}$")
 
 
@@ -42,13 +44,19 @@ def readings(value: Any, shape: Shape, setting: Setting) -> Iterator[Reading]:
         yield Reading(repr(value), "text")
 
 
+def _is_double_negative(word: str, setting: Setting) -> bool:
+    """For `disable_alerts`, "off" may be said of the alerts."""
+    return word.lower() in ("on", "off") and not _NEGATIONS.isdisjoint(words_of(setting.name))
+
+
 def _of_text(text: str, shape: Shape, setting: Setting, options: list[str]) -> Iterator[Reading]:
     if len(text) > MAX_WORD:
         return
     word = plain(text)
-    if "null" in shape.types and is_null_word(text):
+    # "None" is Python's. "none" may be no retries or no access, where null is the default.
+    if "null" in shape.types and is_null_word(text) and word != "none":
         yield Reading(None, "null")
-    if "boolean" in shape.types and word.lower() in _BOOLEANS:
+    if "boolean" in shape.types and word.lower() in _BOOLEANS and not _is_double_negative(word, setting):
         yield Reading(_BOOLEANS[word.lower()], "boolean")
     if "integer" in shape.types and (quantity := read_quantity(text, shape, setting)):
         yield Reading(quantity.number, quantity.rule, quantity.currencies)

@@ -43,7 +43,9 @@ def _is_likely_edit(typed: str, meant: str) -> bool:
     if typed[at + 1 :] != meant[at + 1 :]:
         return True  # Two neighbours are swapped.
     changed = {typed[at], meant[at]}
-    return (changed <= _VOWELS or changed in _ALIKE) and len(typed) > 5 and at < len(typed) - 1
+    # A vowel near the end is a suffix's: butanal is not butanol, nor a sulfite a sulfate.
+    suffix = 3 if changed <= _VOWELS else 1
+    return (changed <= _VOWELS or changed in _ALIKE) and len(typed) > 5 and at < len(typed) - suffix
 
 
 @cache

@@ -1,5 +1,7 @@
 """Word lists. In a table, commas part the groups, and a group's words all mean the same."""
 
+from collections.abc import Iterable
+
 
 def _groups(table: str) -> list[tuple[str, ...]]:
     return [tuple(group.split()) for group in table.split(",")]
@@ -74,16 +76,28 @@ SHORT_FORMS = _groups(
 )
 """Short forms and spellings that hold anywhere."""
 
+PLAIN_DEGREES = {
+    *("low", "medium", "moderate", "normal", "average", "high", "small", "large", "slow", "fast", "easy", "hard"),
+    *("negative", "neutral", "positive", "bad", "good", "short", "long", "低", "中", "高"),
+}
+"""Steps of a scale that are known not to lie beyond "very high" or "very low"."""
+
+PEOPLE = {
+    *("assignee", "author", "contact", "customer", "employee", "login", "member", "name", "owner", "patient"),
+    *("payee", "person", "recipient", "reviewer", "sender", "surname", "user", "username"),
+}
+"""Fields whose options are names, of which a near miss is someone else's."""
+
 NOT_PLURALS = {
     *("https", "imaps", "ldaps", "smtps", "amqps", "mqtts", "rtsps", "rtmps", "grpcs", "coaps", "windows", "teams"),
     *("goods", "means", "futures", "customs", "glasses", "premises", "securities", "savings", "manners", "physics"),
 }
 """Their final s makes them something else."""
 
-CURRENCIES = {
+_CURRENCIES = {
     "usd": "$ us$ dollar dollars 美元",
     "eur": "€ euro euros 欧元",
-    "gbp": "£ sterling 英镑",
+    "gbp": "£ sterling british 英镑",
     "cny": "¥ 元 块 rmb yuan 人民币",
     "jpy": "¥ 円 yen 日元",
     "inr": "₹ rupee rupees",
@@ -99,4 +113,32 @@ CURRENCIES = {
     "rub": "₽ rubles",
     "btc": "bitcoin",
     "eth": "ether",
+    "sek": "krona kronor",
+    "nok": "krone kroner",
+    "dkk": "krone kroner",
+    "pln": "zloty zlotys",
+    "czk": "koruna",
+    "huf": "forint forints",
+    "zar": "rand",
+    "aed": "dirham dirhams",
+    "ils": "shekel shekels",
+    "thb": "baht",
+    "idr": "rupiah",
+    "myr": "ringgit",
+    "ngn": "naira",
+    "vnd": "",
+    "twd": "nt$",
 }
+
+
+def _meanings(groups: Iterable[tuple[str, ...]]) -> dict[str, set[str]]:
+    meanings: dict[str, set[str]] = {}
+    for group in groups:
+        for name in group:
+            meanings.setdefault(name, set()).add(group[0])
+    return meanings
+
+
+CURRENCY_CODES = _meanings((code, *names.split()) for code, names in _CURRENCIES.items())
+"""From a sign or a name to the currencies that it may stand for."""
+UNITS = _meanings(group for family in UNIT_FAMILIES for group in family)

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from functools import lru_cache
 
 from orkas_lab.gateway.repair.typos import is_slip, one_edit_apart
-from orkas_lab.gateway.repair.vocabulary import FAMILIES, NOT_PLURALS, SHORT_FORMS
+from orkas_lab.gateway.repair.vocabulary import FAMILIES, NOT_PLURALS, PEOPLE, PLAIN_DEGREES, SHORT_FORMS
 
 MAX_WORD = 200
 
@@ -17,7 +17,6 @@ _WORD_BREAK = re.compile(r"(?<=[a-z])(?=[A-Z])|(?<=[^\W_])[\s_-]+(?=[^\W_])")
 _CASED_UNIT = re.compile(r"\d+ ?[mM]|[mM](?:W|Wh|Pa|V|Hz|J)|[KMGT][bB](?:ps|/s)?|-[A-Za-z]")
 _BITS = re.compile(r"[KMGT]b")
 _INTENSIFIER = re.compile(r"(?:(?:very|really|extremely|super)[ _-]|非常|很)(.+)", re.IGNORECASE)
-_EXTREME = re.compile(r"est$|critical|urgent|extreme|severe|emergency|blocker|ultra|max|min|trivial|紧急|最|极|严重")
 
 
 def plain(text: str) -> str:
@@ -55,10 +54,13 @@ def match_option(text: str, options: list[str], field: str) -> tuple[str, str] |
         ("enum_spelling", lambda: _respellings(text, options)),
         ("enum_spelling", lambda: [option for option in options if _lacks_accents(text, option)]),
         ("enum_short_form", lambda: _same_meaning(text, options)),
-        ("enum_plural", lambda: [option for option in options if _is_plural_pair(fold(text), fold(option))]),
         ("enum_wording", lambda: _without_filler(text, options, field)),
-        ("enum_typo", lambda: _slips(text, options)),
     ]
+    if PEOPLE.isdisjoint(word.removesuffix("s") for word in words_of(field)[-1:]):
+        searches += [
+            ("enum_plural", lambda: [option for option in options if _is_plural_pair(text, option)]),
+            ("enum_typo", lambda: _slips(text, options)),
+        ]
     for rule, search in searches:
         if found := [option for option in search() if not _case_matters(text, option)]:
             return (found[0], rule) if _only(found) is not None else None
@@ -92,8 +94,10 @@ def _same_meaning(text: str, options: list[str]) -> list[str]:
     folded = fold(text)
     by_fold = [(fold(option), option) for option in options]
     found = [option for group in SHORT_FORMS if folded in group for key, option in by_fold if key in group]
-    if len(folded) == 1 and sum(key.startswith(folded) for key, _ in by_fold) > 1:
+    if sum(key.startswith(folded) for key, _ in by_fold) > 1:
         return []
+    if text == "M" and any(key.startswith("min") for key, _ in by_fold):
+        return []  # In capitals it is a month.
     for family in FAMILIES:
         # "min" is minutes only among other spans of time, so a second option must belong to the family.
         if sum(any(key in group for key, _ in by_fold) for group in family) >= min(2, len(options)):
@@ -102,8 +106,9 @@ def _same_meaning(text: str, options: list[str]) -> list[str]:
 
 
 def _is_plural_pair(first: str, second: str) -> bool:
-    one, many = sorted((first, second), key=len)
-    if len(one) < 4 or not one.isalpha() or many in NOT_PLURALS:
+    """Of single words only: delete_users is another action than delete_user."""
+    one, many = sorted((fold(first), fold(second)), key=len)
+    if len(words_of(second)) > 1 or len(one) < 4 or not one.isalpha() or many in NOT_PLURALS:
         return False
     return many == (one + "es" if one.endswith(("s", "x", "ch", "sh")) else re.sub(r"(?<![aeou])y$", "ie", one) + "s")
 
@@ -112,9 +117,8 @@ def _without_filler(text: str, options: list[str], field: str) -> list[str]:
     """Reads "high priority" and "Priority.HIGH" for a priority, and "very high" where the scale ends there."""
     if intensified := _INTENSIFIER.fullmatch(text):
         base = fold(intensified[1])
-        others = [fold(option) for option in options if fold(option) != base]
-        beyond = any(base in other or _EXTREME.search(other) for other in others)
-        return [] if beyond else _respellings(base, options)
+        ends_there = {fold(option) for option in options} - {base} <= PLAIN_DEGREES
+        return _respellings(base, options) if ends_there else []
     own = set(words_of(field)) - {"no", "not", "non", "exclude", "without", "except"}
     owner, dot, member = text.partition(".")
     if dot and field and fold(owner).endswith(fold(field)):
