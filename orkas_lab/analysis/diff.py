@@ -10,6 +10,7 @@ from rapidfuzz.distance import Indel
 
 from orkas_lab.errors import InputError
 from orkas_lab.journal.records import Configuration, Step, canonical
+from orkas_lab.kernel.branches import arguments_key
 from orkas_lab.kernel.forking import system_message
 from orkas_lab.kernel.reading import ReadableRun
 from orkas_lab.terminal import printable
@@ -123,7 +124,7 @@ def _align(a: Sequence[Step], b: Sequence[Step], keys: list[Callable[[Step], Has
 
 
 def _calls(step: Step) -> Hashable:
-    return tuple((call.tool, canonical(call.arguments)) for call in step.calls)
+    return tuple((call.tool, arguments_key(call.arguments, step.configuration.tool(call.tool))) for call in step.calls)
 
 
 def _tools(step: Step) -> Hashable:
@@ -144,7 +145,9 @@ def _change(a: Step | None, b: Step | None, is_reworded: bool) -> Change:
         return "only_a" if b is None else "only_b"
     if _tools(a) != _tools(b):
         return "tool"
-    if [call.arguments for call in a.calls] != [call.arguments for call in b.calls]:
+    # An imported run may lack the schemas that tell which arguments are defaults.
+    written_a, written_b = ([arguments_key(call.arguments, None) for call in step.calls] for step in (a, b))
+    if written_a != written_b and _calls(a) != _calls(b):
         return "arguments"
     if [call.whole_text for call in a.calls] != [call.whole_text for call in b.calls]:
         return "result"

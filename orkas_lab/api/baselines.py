@@ -12,6 +12,8 @@ from orkas_lab.kernel.setup import Setup
 def check_baseline(path: PathLike, agent: Setup) -> None:
     """Replay a file that `run.freeze` wrote, or each .jsonl file of a folder. A divergence fails the assertion."""
     __tracebackhide__ = True
+    if not isinstance(agent, Setup):
+        raise InputError(f"Call it as check_baseline(path, agent), with an ol.Agent and not {type(agent).__name__}.")
     place = Path(path).expanduser()
     files = sorted(place.rglob("*.jsonl")) if place.is_dir() else [place]
     if not files:

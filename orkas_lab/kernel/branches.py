@@ -11,6 +11,7 @@ from orkas_lab.journal.events import Event
 from orkas_lab.journal.lineage import ancestors, family
 from orkas_lab.journal.protocol import Store
 from orkas_lab.journal.records import CallRecord, Step, canonical, normalized
+from orkas_lab.journal.values import ToolSpec
 from orkas_lab.kernel.executing import still_running, tool_of
 from orkas_lab.kernel.log import RunLog
 
@@ -65,7 +66,7 @@ class Branches:
         if self._ancestors is None or tool.effect != "read":
             self._index(registry)  # An ancestor may still be running, and its newest write must be seen.
         self._note_own_calls(registry)
-        for found in self._recordings.get((tool.name, _key(call.arguments, tool)), ()):
+        for found in self._recordings.get((tool.name, arguments_key(call.arguments, tool.spec)), ()):
             if origin(found.call) in self._used:
                 continue
             changed = found.code is not None and found.code != tool.spec.code
@@ -91,9 +92,10 @@ class Branches:
         ]
         if not writes:
             return []
-        asked = _key(call.arguments, tool)
+        asked = arguments_key(call.arguments, tool.spec)
         related = [
-            self._describe(store, run_id, other, _key(other.arguments, tool) == asked) for run_id, other in writes
+            self._describe(store, run_id, other, arguments_key(other.arguments, tool.spec) == asked)
+            for run_id, other in writes
         ]
         return sorted(related, key=lambda write: not write["same_arguments"])[:_MOST_RELATED]
 
@@ -178,7 +180,7 @@ class Branches:
         order = self._orders[origin(call)] = len(self._orders)
         if tool is not None:
             repaired = registry.repairer(tool).repair(call.arguments)  # An imported run's never were.
-            key = _key(call.arguments if repaired.errors else repaired.value, tool)
+            key = arguments_key(call.arguments if repaired.errors else repaired.value, tool.spec)
             found = _Recording(call, order, call.finish.get("code") or (spec.code if spec else None))
             self._recordings.setdefault((tool.name, key), []).append(found)
 
@@ -219,10 +221,14 @@ def _may_have_run(call: CallRecord) -> bool:
     return call.status in ("running", "unknown") or _really_ran(call)
 
 
-def _key(arguments: Any, tool: Tool) -> bytes:
+def arguments_key(arguments: Any, spec: ToolSpec | None) -> bytes:
     """The same for two calls that the tool cannot tell apart, as when one spells out a default."""
-    if isinstance(arguments, dict):
-        fields = tool.spec.parameters.get("properties", {}).items()
+    if spec is not None and isinstance(arguments, dict):
+        fields = spec.parameters.get("properties", {}).items()
         defaults = {name: field["default"] for name, field in fields if isinstance(field, dict) and "default" in field}
-        arguments = defaults | arguments
+        arguments = {
+            name: value
+            for name, value in arguments.items()
+            if name not in defaults or arguments_key(value, None) != arguments_key(defaults[name], None)
+        }
     return canonical(normalized(arguments))

@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any, TypedDict
 
 from orkas_lab.errors import InputError, RunStateError
+from orkas_lab.gateway.failures import describe
 from orkas_lab.gateway.registry import ToolLike
 from orkas_lab.kernel.executing import shaped
 from orkas_lab.kernel.fold import Fold
@@ -30,7 +31,7 @@ class Edits(TypedDict, total=False):
     decision: Reply
     """The next decision, in place of the model's: a text, an `ol.Call` or a list of those."""
     result: Any
-    """Another result for a call of the last step that is kept."""
+    """Another result for a call of the last step that is kept. An exception makes that call a failure."""
     call: int
     """The index of that call, where the step has several."""
     model: str | Model
@@ -152,9 +153,8 @@ def _edit_result(log: RunLog, setup: Setup, result: Any, index: int | None) -> N
         raise InputError(f"Say which result of step {len(steps)} to change: {choices}.")
     call = calls[index]
     tool = next((tool for tool in setup.toolbox.functions if tool.name == call.tool), None)
-    log.emit_masked(
-        "ResultEdited", shaped(log, call, {"result": result, "source": "supplied", "by": person(None)}, tool)
-    )
+    outcome = {"error": describe(result)} if isinstance(result, Exception) else {"result": result}
+    log.emit_masked("ResultEdited", shaped(log, call, outcome | {"source": "supplied", "by": person(None)}, tool))
 
 
 def checked_text(message: object) -> str:

@@ -10,9 +10,10 @@ import msgspec
 
 from orkas_lab.errors import InputError, ModelError, ModelSetupError
 from orkas_lab.gateway.registry import Registry
-from orkas_lab.journal.records import canonical, normalized
-from orkas_lab.journal.values import Call, Decision, Usage
+from orkas_lab.journal.values import Call, Decision, ToolSpec, Usage
+from orkas_lab.kernel.branches import arguments_key
 from orkas_lab.kernel.log import RunLog
+from orkas_lab.kernel.machine import Status
 from orkas_lab.kernel.planning import Planner, current_tools
 from orkas_lab.kernel.setup import Setup
 from orkas_lab.models.base import Progress
@@ -41,13 +42,14 @@ class Samples:
     """Their arguments are repaired, as the gateway would. A failed model call is one with a `problem`."""
     recorded: Decision | None
     scripted: bool
+    tools: dict[str, ToolSpec]
 
     def groups(self, by: Grouping = "arguments") -> list[Group]:
         """Commonest first. By "tool", arguments and the wording of answers are ignored."""
         if by not in ("arguments", "tool"):
             raise InputError(f'Group by "arguments" or "tool", not {by!r}.')
-        counts = Counter(_name(decision, by) for decision in self.decisions).most_common()
-        recorded = self.recorded and _name(self.recorded, by)
+        counts = Counter(_name(decision, by, self.tools) for decision in self.decisions).most_common()
+        recorded = self.recorded and _name(self.recorded, by, self.tools)
         return [Group(name, count, count / len(self.decisions), name == recorded) for name, count in counts]
 
     def table(self, by: Grouping = "arguments") -> "pd.DataFrame":
@@ -70,8 +72,11 @@ class Samples:
 
 async def sample(log: RunLog, setup: Setup, count: int, recorded: Decision | None) -> Samples:
     """`log` is a scratch branch that is ready for the decision."""
-    if isinstance(count, bool) or not isinstance(count, int) or not 1 <= count <= MAX_SAMPLES:
+    if isinstance(count, bool) or not hasattr(count, "__index__") or not 1 <= count <= MAX_SAMPLES:
         raise InputError(f"Ask for 1 to {MAX_SAMPLES:,} samples, not {count!r}.")
+    if recorded is None and log.fold.status is Status.TERMINATED:
+        steps = len(log.fold.steps)
+        raise InputError(f"The run ends with step {steps}. Sample that one, or give a further message with message=.")
     prompt, registry = await Planner(log, setup).request(), await current_tools(log, setup)
     turns = asyncio.Semaphore(AT_ONCE)
 
@@ -94,7 +99,10 @@ async def sample(log: RunLog, setup: Setup, count: int, recorded: Decision | Non
     finally:
         for task in tasks:
             task.cancel()
-    return Samples(prompt.step, [*map(comparable, decisions)], recorded and comparable(recorded), setup.model.scripted)
+    tools = {name: tool.spec for name, tool in registry.tools.items()}
+    return Samples(
+        prompt.step, [*map(comparable, decisions)], recorded and comparable(recorded), setup.model.scripted, tools
+    )
 
 
 def _repaired(calls: Sequence[Call], registry: Registry) -> tuple[Call, ...]:
@@ -106,11 +114,13 @@ def _repaired(calls: Sequence[Call], registry: Registry) -> tuple[Call, ...]:
     return tuple(Call(call.tool, arguments(call), call.id) for call in calls)
 
 
-def _name(decision: Decision, by: Grouping) -> str:
+def _name(decision: Decision, by: Grouping, tools: dict[str, ToolSpec]) -> str:
     if decision.problem is not None:
         return "unusable" if by == "tool" else f"unusable: {decision.problem}"
     if not decision.calls:
         return "answer" if by == "tool" else f"answer: {' '.join(decision.text.split())}"
     if by == "tool":
         return ", ".join(call.tool for call in decision.calls)
-    return ", ".join(f"{call.tool}({canonical(normalized(call.arguments)).decode()})" for call in decision.calls)
+    return ", ".join(
+        f"{call.tool}({arguments_key(call.arguments, tools.get(call.tool)).decode()})" for call in decision.calls
+    )

@@ -24,17 +24,19 @@ def export(store: Store, run_id: str, path: PathLike) -> Path:
 
 
 def freeze(store: Store, run_id: str, path: PathLike) -> Path:
-    """One line of events under one name, without times, tracebacks or run ids, so that git shows only real changes."""
+    """One line of events under one name, without times, tracebacks, run ids or people, so git shows real changes."""
     events = store.read(run_id)
     if not any(event.event_type == "ModelDecided" for event in events):
         raise RunStateError(f"Run {run_id} has no steps, so there is nothing to freeze.")
-    return write_bundle(path, [_steady(event, Path(path).stem) for event in events], [])
+    people = {event.payload["by"] for event in events if "by" in event.payload}
+    return write_bundle(path, [_steady(event, Path(path).stem, people) for event in events], [])
 
 
-def _steady(event: Event, name: str) -> Event:
+def _steady(event: Event, name: str, people: set[str]) -> Event:
     payload = {key: value for key, value in event.payload.items() if key not in (*_VARYING, "recording", "related")}
     if isinstance(payload.get("error"), dict):
         payload["error"] = {key: value for key, value in payload["error"].items() if key not in _VARYING}
+    payload |= {key: "a person" for key in ("by", "allowed_by") if payload.get(key) in people}
     if event.event_type == "RunForked":
         payload["parent"] = name
     elif event.event_type == "LockWaited":

@@ -1,7 +1,7 @@
 import pytest
 
 import orkas_lab as ol
-from tests.shop import LOOK, PAY
+from tests.shop import LOOK, PAY, agent_with
 
 
 def changes(difference):
@@ -39,3 +39,14 @@ def test_totals_are_right_or_absent(shop):
 def test_only_runs_can_be_compared():
     with pytest.raises(ol.InputError, match="two runs"):
         ol.diff("a", "b")
+
+
+@pytest.mark.parametrize(
+    ("arguments", "change"),
+    [({"value": 1.0}, "same"), ({"value": 1, "to": "ann"}, "same"), ({"value": True}, "arguments")],
+)
+def test_arguments_differ_only_where_the_tool_can_tell(arguments, change):
+    def send(value, to: str = "ann") -> None: ...
+
+    a, b = (agent_with(send, ol.Call("send", each), "Done").run("Go") for each in ({"value": 1}, arguments))
+    assert changes(ol.diff(a, b)) == [(1, 1, change), (2, 2, "same")]

@@ -190,3 +190,11 @@ def test_an_export_never_replaces_a_journal(shop, name):
         with pytest.raises(ol.InputError, match="would be lost"):
             write(name)
     assert ol.Journal(name).run(run.id).output == "Done"
+
+
+def test_an_exception_as_the_result_makes_the_call_a_failure(shop):
+    run = shop.agent(LOOK, lambda prompt: f"{prompt.messages[-1].is_error} {prompt.messages[-1].content}").run("Go")
+    fork = run.fork(1, result=ol.ToolError("No such key"))
+    assert (fork.output, fork.steps[0].calls[0].source) == ("True Error: No such key", "supplied")
+    assert ol.Journal().run(fork.id).state == fork.state
+    assert run.steps[0].calls[0].error is None

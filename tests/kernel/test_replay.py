@@ -114,3 +114,30 @@ def test_a_mask_that_breaks_the_schema_is_no_divergence():
     tool = ol.tool(lambda password, tries: "in", name="login", schema=schema)
     agent = agent_with(tool, ol.Call("login", {"password": "opensesame", "tries": "1"}), "Done")
     assert ol.Journal().run(agent.run("Go").id).replay(agent).steps == range(1, 3)
+
+
+def test_samples_that_spell_out_a_default_are_one_decision():
+    def pay(amount: int, to: str = "ann") -> None: ...
+
+    replies = itertools.cycle([PAY, *(ol.Call("pay", {"amount": 5, "to": to}) for to in ("ann", "bob"))])
+    run = agent_with(pay, lambda prompt: next(replies), "Done").run("Go")
+    assert [(group.count, group.as_recorded) for group in run.sample(1, 6).groups()] == [(4, True), (2, False)]
+
+
+def test_there_is_nothing_to_sample_after_the_answer_without_a_message(shop):
+    run = shop.agent("Done", "More").run("Go")
+    with pytest.raises(ol.InputError, match="ends with step 1"):
+        run.sample(2)
+    assert run.sample(2, 1, message="Again").decisions[0].text == "More"
+
+
+def test_a_baseline_is_the_same_whoever_approved(shop):
+    runs = [shop.agent(PAY, "Done").run("Go") for _ in range(2)]
+    frozen = [
+        run.approve(run.pending[0], by=by).freeze("pay.jsonl").read_text()
+        for run, by in zip(runs, ("first", "second"), strict=True)
+    ]
+    assert frozen[0] == frozen[1]
+    ol.check_baseline("pay.jsonl", shop.agent())
+    with pytest.raises(ol.InputError, match=r"check_baseline\(path, agent\)"):
+        ol.check_baseline(shop.agent(), "pay.jsonl")
