@@ -31,7 +31,7 @@ Network = Callable[[NDArray[np.int64], NDArray[np.int64]], Vectors]
 
 
 class LocalEmbedder(Embedder):
-    """An ONNX model, or a BERT model's safetensors weights. It is fetched and loaded on first use."""
+    """An ONNX model, or a BERT or MPNet model's safetensors. It is fetched and loaded on first use."""
 
     def __init__(
         self,
@@ -96,9 +96,9 @@ class _Model:
         if weights.suffix == ".onnx":
             self._network = _onnx_network(weights)
         else:
-            from orkas_lab.memory.bert import Bert
+            from orkas_lab.memory.bert import load_encoder
 
-            self._network = Bert(weights, config)
+            self._network = load_encoder(weights, config)
 
     def run(self, texts: list[str]) -> Vectors:
         """Texts of like length share a batch, so that little time goes to padding."""
