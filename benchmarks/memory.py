@@ -4,6 +4,7 @@ import argparse
 import json
 import tempfile
 import time
+from itertools import cycle, islice
 from pathlib import Path
 from statistics import median
 
@@ -15,7 +16,7 @@ from orkas_lab.journal.values import Message, estimate_tokens
 from orkas_lab.memory.window import Folding
 
 DIMENSIONS = 384
-QUERIES = 40
+QUERIES = 100
 CHUNK = 50_000
 
 
@@ -29,7 +30,7 @@ def clustered(count, seed):
 
 
 def search(size, folder, kinds):
-    """Queries are embedded beforehand on both sides. The two take turns, so that load falls on both alike."""
+    """The embedder only looks its vectors up, and no query is asked twice. The two sides take turns, to share load."""
     known = {}
 
     def embedder(texts):
@@ -44,15 +45,16 @@ def search(size, folder, kinds):
             known.update(zip(texts[:3], vectors, strict=False))
             memory.add(texts, ids, vectors=vectors)
             flat.add(vectors)
-    queries = [f"Was the damaged parcel for order {number} refunded?" for number in range(QUERIES)]
-    known.update(zip(queries, flat.reconstruct_n(0, QUERIES) * 0.9 + clustered(QUERIES, 1) * 0.4, strict=True))
+    numbers, noise = cycle(range(size)), clustered(QUERIES, 1)
     for kind in kinds:
         with ol.Memory(path, embedder=embedder, index=kind) as memory:
             memory.search("Load the index")
             bare = flat if kind == "exact" else like_the_stores_graph(flat)
             for cutoff in ("auto", 0.5):
                 ours, theirs = [], []
-                for query in queries:
+                for number in islice(numbers, QUERIES):
+                    query = f"Was the damaged parcel for order {number} refunded?"
+                    known[query] = flat.reconstruct(number) * 0.9 + noise[number % QUERIES] * 0.4
                     ours.append(seconds(memory.search, query, 5, cutoff))
                     theirs.append(seconds(bare.search, known[query][None], 5))
                 name, ours, theirs = f"{size:,}, {kind}, cutoff {cutoff}", median(ours), median(theirs)
@@ -60,11 +62,10 @@ def search(size, folder, kinds):
 
 
 def like_the_stores_graph(flat):
-    from orkas_lab.memory.index import HNSW_SEARCH_BREADTH, new_graph
+    from orkas_lab.memory.index import new_graph
 
     graph = new_graph(DIMENSIONS)
     graph.add(flat.reconstruct_n())
-    graph.hnsw.efSearch = HNSW_SEARCH_BREADTH
     return graph
 
 

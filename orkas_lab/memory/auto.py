@@ -14,7 +14,7 @@ import numpy as np
 
 from orkas_lab.memory.embedder import Embedder, Vectors
 from orkas_lab.memory.errors import EmbedderError
-from orkas_lab.memory.words import terms
+from orkas_lab.memory.words import holders
 
 CANDIDATES = 50
 """How many of the best hits are weighed."""
@@ -74,19 +74,14 @@ class Scale:
         crowd = (vectors @ vectors.sum(axis=0) - 1) / CANDIDATES
         evidence = scores - _CROWD_WEIGHT * crowd + self._spread * _WORD_WEIGHT * _rare_words_shared(query, texts)
         order = np.argsort(-evidence, kind="stable")
-        return list(map(int, order[evidence[order] >= evidence.max() - _MARGIN * self._spread - 1e-6]))
+        return list(order[evidence[order] >= evidence[order[0]] - _MARGIN * self._spread - 1e-6].tolist())
 
 
 def _rare_words_shared(query: str, texts: Sequence[str]) -> Vectors:
     """For each text, how many of the query's terms it has that the other candidates lack, damped for long queries."""
-    wanted = set(terms(query))
-    holders: dict[str, list[int]] = {term: [] for term in sorted(wanted)}
-    for position, text in enumerate(texts):
-        for term in wanted.intersection(terms(text)):
-            holders[term].append(position)
     shared, total = [0.0] * len(texts), 0.0
     rarest = math.log((len(texts) + 1) / 1.5)
-    for positions in holders.values():
+    for positions in holders(query, texts).values():
         rarity = min(1.0, math.log((len(texts) + 1) / (len(positions) + 0.5)) / rarest)
         total += rarity
         for position in positions:

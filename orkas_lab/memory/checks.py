@@ -13,6 +13,8 @@ from orkas_lab.memory.values import Entry, Id, Where
 
 MOST_CHARACTERS = 1_000_000
 MOST_HITS = 100_000
+# The built-in types come first, since checking against an abstract one takes ten times as long.
+_WHOLE, _REAL = int | numbers.Integral, float | numbers.Real
 
 
 def checked_settings(**given: Any) -> dict[str, Any]:
@@ -21,7 +23,7 @@ def checked_settings(**given: Any) -> dict[str, Any]:
     if "top_k" in settings:
         settings["top_k"] = checked_count(settings["top_k"], "top_k")
     cutoff = settings.get("cutoff")
-    if isinstance(cutoff, numbers.Real) and not isinstance(cutoff, bool) and -1 <= float(cutoff) <= 1:
+    if isinstance(cutoff, _REAL) and not isinstance(cutoff, bool) and -1 <= float(cutoff) <= 1:
         settings["cutoff"] = float(cutoff)
     elif cutoff not in ("auto", None):
         raise InputError(f'cutoff must be "auto", a cosine from -1 to 1, or None for no cutoff, not {cutoff!r}.')
@@ -33,7 +35,7 @@ def checked_settings(**given: Any) -> dict[str, Any]:
 
 
 def checked_count(count: Any, name: str) -> int:
-    if isinstance(count, bool) or not isinstance(count, numbers.Integral) or not 1 <= int(count) <= MOST_HITS:
+    if isinstance(count, bool) or not isinstance(count, _WHOLE) or not 1 <= int(count) <= MOST_HITS:
         raise InputError(f"{name} must be a whole number from 1 to {MOST_HITS:,}, not {count!r}.")
     return int(count)
 
@@ -57,6 +59,14 @@ def checked_texts(texts: Any, noun: str, *, blank: bool = False) -> list[str]:
         if len(text) > MOST_CHARACTERS:
             raise InputError(f"The {noun} at position {place} is over {MOST_CHARACTERS:,} characters. Split it.")
     return list(mask_value(list(map(_encodable, listed))))
+
+
+def checked_query(query: Any) -> str:
+    if not isinstance(query, str):
+        raise InputError(f"search takes one string, not {query!r:.60}. rank() takes many queries at once.")
+    if len(query) > MOST_CHARACTERS:
+        raise InputError(f"The query is over {MOST_CHARACTERS:,} characters. Split it.")
+    return str(mask_value(_encodable(query)))
 
 
 def _encodable(text: str) -> str:

@@ -1,5 +1,6 @@
 """The contract between a store and whatever turns texts into vectors."""
 
+import math
 from collections.abc import Callable, Sequence
 from functools import cached_property
 from typing import Any, Literal
@@ -8,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from orkas_lab.errors import InputError
-from orkas_lab.memory.cache import EmbeddingCache
+from orkas_lab.memory.cache import DiskCache, ProcessCache, open_cache
 
 Vectors = NDArray[np.float32]
 Kind = Literal["document", "query"]
@@ -32,17 +33,20 @@ class Embedder:
         known = self.cache.get(texts, kind)
         missing = [text for text in dict.fromkeys(texts) if text not in known]
         if missing:
-            fresh = self.embed_afresh(missing, kind)
-            self.cache.put(missing, kind, fresh)
-            known.update(zip(missing, fresh, strict=True))
-        return np.array([known[text] for text in texts], dtype=np.float32)
+            vectors = self.embed_afresh(missing, kind).astype("<f4", copy=False)
+            fresh = {text: vectors[place].tobytes() for place, text in enumerate(missing)}
+            self.cache.put(fresh, kind)
+            if len(missing) == len(texts):
+                return vectors
+            known |= fresh
+        return np.array([np.frombuffer(known[text], dtype="<f4") for text in texts], dtype=np.float32)
 
     def embed_afresh(self, texts: list[str], kind: Kind) -> Vectors:
         return unit_vectors(self.compute(texts, kind), len(texts), f"The embedder {self.name}")
 
     @cached_property
-    def cache(self) -> EmbeddingCache:
-        return EmbeddingCache(self.name, on_disk=self.permanent)
+    def cache(self) -> DiskCache | ProcessCache:
+        return open_cache(self.name, on_disk=self.permanent)
 
     def __repr__(self) -> str:
         return f"<Embedder {self.name}>"
@@ -68,8 +72,8 @@ def unit_vectors(rows: Any, count: int, source: str) -> Vectors:
         raise InputError(f"{wanted}: {error}") from error
     if vectors.ndim != 2 or len(vectors) != count or not vectors.shape[1]:
         raise InputError(f"{wanted}, but gave the shape {vectors.shape}.")
-    lengths = np.sqrt(np.einsum("ij,ij->i", vectors, vectors))[:, None]
-    if not np.isfinite(lengths).all():
+    lengths = np.sqrt(np.vecdot(vectors, vectors))[:, None]
+    if not math.isfinite(lengths.sum()):
         raise InputError(f"{wanted}, but gave NaN or infinity.")
     np.divide(vectors, lengths, out=vectors, where=lengths > 0)
     return vectors

@@ -15,8 +15,8 @@ from orkas_lab.memory.embedder import Embedder, Vectors
 from orkas_lab.memory.errors import EmbedderError
 from orkas_lab.memory.resolve import EmbedderLike, resolve_embedder
 from orkas_lab.memory.review import KnowledgeTable
-from orkas_lab.memory.store import Store
-from orkas_lab.memory.values import Entry, Id, Ranking, Search, Settings, Where
+from orkas_lab.memory.store import Store, Version
+from orkas_lab.memory.values import Entry, Hit, Id, Ranking, Search, Settings, Where
 
 if TYPE_CHECKING:
     from orkas_lab.memory.ranker import Ranker
@@ -30,7 +30,7 @@ class Engine(KnowledgeTable):
     def __init__(self, path: Path | None, embedder: EmbedderLike | None) -> None:
         self._chosen = None if embedder is None else resolve_embedder(embedder)
         super().__init__(Store(path))
-        self._version: tuple[int, int] | None = None
+        self._version: Version | None = None
         self._settings = Settings()
         self._stamp: dict[str, Any] | None = None
         """Which embedder made the vectors. Its "generation" changes whenever they are made anew."""
@@ -102,19 +102,17 @@ class Engine(KnowledgeTable):
             embedder.cache.forget(texts, "document")
         return len(texts)
 
+    def search(self, scope: str, query: str, where: Where | None, overrides: dict[str, Any]) -> list[Hit]:
+        embedder = self._embedder()
+        settings = msgspec.structs.replace(self._settings, **overrides)
+        search = Search([query], settings.top_k, where, [], overrides, settings.cutoff == "auto")
+        [ranking] = self._rank(scope, search, embedder, settings, kept_only=True)
+        return ranking.select(settings.top_k, settings.cutoff)
+
     def rank(self, scope: str, search: Search) -> list[Ranking]:
         embedder = self._embedder()
-        # Even an empty store embeds the query, so that a missing model is reported before a run has done any work.
-        vectors = embedder.embed(search.queries, "query")
-        if self._stamp is None or not search.queries:
-            return [Ranking([]) for _ in search.queries]
-        scale = (self._scale or Scale(embedder)) if search.auto else None
-        with self._store.reading():
-            self._refresh()
-            self._check_current(embedder, vectors)
-            self._scale = scale or self._scale
-            settings = msgspec.structs.replace(self._settings, **search.overrides)
-            return self._ranker(scope, settings.index == "hnsw").rank(search, vectors, settings.fusion, scale)
+        settings = msgspec.structs.replace(self._settings, **search.overrides)
+        return self._rank(scope, search, embedder, settings, kept_only=False)
 
     def similarities(self, query: str, texts: list[str]) -> list[float]:
         embedder = self._embedder()
@@ -133,7 +131,23 @@ class Engine(KnowledgeTable):
                 self._set_stamp(chosen, vectors)
         self._chosen = self._verified = chosen
 
-    def _refresh(self) -> None:
+    def _rank(
+        self, scope: str, search: Search, embedder: Embedder, settings: Settings, *, kept_only: bool
+    ) -> list[Ranking]:
+        # Even an empty store embeds the query, so that a missing model is reported before a run has done any work.
+        vectors = embedder.embed(search.queries, "query")
+        if self._stamp is None or not search.queries:
+            return [Ranking([]) for _ in search.queries]
+        scale = (self._scale or Scale(embedder)) if search.auto else None
+        with self._store.reading():
+            version = self._refresh()
+            self._check_current(embedder, vectors)
+            self._scale = scale or self._scale
+            ranker = self._ranker(scope, settings.index == "hnsw")
+            ranker.index.catch_up(version)
+            return ranker.rank(search, vectors, settings.fusion, scale, kept_only)
+
+    def _refresh(self) -> Version:
         if self._version != (version := self._store.version()):
             properties = self._store.properties()
             self._settings = msgspec.convert(properties.get("settings", {}), Settings)
@@ -141,6 +155,7 @@ class Engine(KnowledgeTable):
                 self._stamp = properties.get("embedder")
                 self._verified, self._scale, self._rankers = None, None, {}
             self._version = version
+        return version
 
     def _set_stamp(self, embedder: Embedder, vectors: Vectors) -> None:
         stamp = {"name": embedder.name, "spec": embedder.spec, "dimensions": vectors.shape[1]}

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from orkas_lab.files import replacing
 from orkas_lab.memory.embedder import Vectors
-from orkas_lab.memory.store import Store
+from orkas_lab.memory.store import Content, Store, Version
 from orkas_lab.memory.words import WordIndex
 
 Positions = NDArray[np.int64]
@@ -22,6 +22,8 @@ HNSW_LINKS = 32
 HNSW_BUILD_BREADTH = 80
 HNSW_SEARCH_BREADTH = 128
 SAVE_AFTER = 1000
+MOST_HELD_CHARACTERS = 2000
+"""Entries up to this size are kept beside their vectors: reading 50 from SQLite takes as long as a graph search."""
 
 
 class ScopeIndex:
@@ -31,7 +33,7 @@ class ScopeIndex:
         self._store, self._scope, self._hnsw, self._graph_file = store, scope, hnsw, graph_file
         self.changes = 0
         """How many vectors have come or gone."""
-        self._version: tuple[int, int] | None = None
+        self._version: Version | None = None
         self._clear()
         if graph_file:
             self._load_graph(graph_file)
@@ -41,20 +43,22 @@ class ScopeIndex:
         self.rows: Positions = np.empty(0, dtype=np.int64)
         self.alive: Mask | None = None
         """None while nothing has been removed."""
-        self._last_removal = self._saved = 0
+        self._last_removal = self._last_held = self._saved = 0
+        self._held: dict[int, Content] = {}
         self._words = WordIndex()
 
     def __len__(self) -> int:
         return len(self.rows) if self.alive is None else int(np.count_nonzero(self.alive))
 
-    def catch_up(self) -> None:
-        if self._version == (version := self._store.version()):
+    def catch_up(self, version: Version) -> None:
+        if self._version == version:
             return
         try:
             self._drop_removed()
             if len(self) < len(self.rows) * 3 // 4:
                 self._clear()
             self._add_new()
+            self._hold_new()
         except BaseException:
             # An interrupt may have left FAISS and `rows` out of step.
             self._clear()
@@ -68,6 +72,8 @@ class ScopeIndex:
             self._last_removal = removals[-1][0]
             gone = np.isin(self.rows, [row for _, row in removals])
             if gone.any():
+                for row in self.rows[gone].tolist():
+                    self._held.pop(row, None)
                 self.alive = ~gone if self.alive is None else self.alive & ~gone
                 self.changes += int(gone.sum())
 
@@ -84,22 +90,33 @@ class ScopeIndex:
             if self.alive is not None:
                 self.alive = np.concatenate([self.alive, np.ones(len(added), dtype=bool)])
 
+    def _hold_new(self) -> None:
+        if len(self.rows) and self._last_held < self.rows[-1]:
+            self._held |= self._store.short_contents_after(self._scope, self._last_held, MOST_HELD_CHARACTERS)
+            self._last_held = int(self.rows[-1])
+
     def search(self, queries: Vectors, depth: int, only: Mask | None) -> tuple[Vectors, Positions]:
         """Cosines and positions, best first. A position of -1 pads a short result."""
-        index, options = self._faiss, faiss.SearchParameters()
-        if self._hnsw and only is not None:
-            # A walk through the graph misses the few vectors that a narrow filter allows.
-            index = index.storage
-        elif self._hnsw:
-            options = faiss.SearchParametersHNSW()
-            options.efSearch = max(HNSW_SEARCH_BREADTH, depth)
-        allowed = self.alive if only is None else only
-        if allowed is not None:
-            # FAISS borrows both, so they need names that outlive the search.
-            bits = np.packbits(allowed, bitorder="little")
-            options.sel = selector = faiss.IDSelectorBitmap(len(bits), faiss.swig_ptr(bits))  # noqa: F841
+        # A walk through the graph misses the few vectors that a narrow filter allows.
+        index = self._faiss.storage if self._hnsw and only is not None else self._faiss
+        allowed, options = self.alive if only is None else only, None
+        if allowed is not None or depth > HNSW_SEARCH_BREADTH:
+            options = faiss.SearchParameters()
+            if self._hnsw and only is None:
+                options = faiss.SearchParametersHNSW()
+                options.efSearch = max(HNSW_SEARCH_BREADTH, depth)
+            if allowed is not None:
+                # FAISS borrows both, so they need names that outlive the search.
+                bits = np.packbits(allowed, bitorder="little")
+                options.sel = selector = faiss.IDSelectorBitmap(len(bits), faiss.swig_ptr(bits))  # noqa: F841
         scores, positions = index.search(queries, min(depth, len(self.rows)), params=options)
         return scores, positions
+
+    def contents(self, positions: Positions) -> list[Content]:
+        rows = self.rows[positions].tolist()
+        held = list(map(self._held.get, rows))
+        long = {} if all(held) else self._store.contents_at([row for row in rows if row not in self._held])
+        return [content or long[row] for row, content in zip(rows, held, strict=True)]
 
     def search_words(self, query: str, depth: int, only: Mask | None) -> dict[int, float]:
         """BM25 scores by position."""
@@ -131,6 +148,7 @@ class ScopeIndex:
                 and (vectors[0] == graph.reconstruct(len(rows) - 1)).all()
             ):
                 self._faiss, self.rows, self._saved = graph, rows, len(rows)
+                self._faiss.hnsw.efSearch = HNSW_SEARCH_BREADTH
 
     def _save_graph(self, path: Path) -> None:
         self._saved = len(self.rows)
@@ -140,5 +158,5 @@ class ScopeIndex:
 
 def new_graph(dimensions: int) -> Any:
     graph = faiss.IndexHNSWFlat(dimensions, HNSW_LINKS, faiss.METRIC_INNER_PRODUCT)
-    graph.hnsw.efConstruction = HNSW_BUILD_BREADTH
+    graph.hnsw.efConstruction, graph.hnsw.efSearch = HNSW_BUILD_BREADTH, HNSW_SEARCH_BREADTH
     return graph

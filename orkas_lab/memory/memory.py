@@ -109,11 +109,9 @@ class Memory:
         where: Where | None = None,
     ) -> list[Hit]:
         """The entries that bear on the query, best first. It is empty when none does."""
-        if not isinstance(query, str):
-            raise InputError(f"search takes one string, not {query!r:.60}. rank() takes many queries at once.")
-        settings = msgspec.structs.replace(self.settings, **checks.checked_settings(top_k=top_k, cutoff=cutoff))
-        [ranking] = self.rank([query], settings.top_k, where=where, auto=settings.cutoff == "auto")
-        return ranking.select(settings.top_k, settings.cutoff)
+        overrides = self._overrides | checks.checked_settings(top_k=top_k, cutoff=cutoff)
+        query, where = checks.checked_query(query), checks.checked_where(where)
+        return self._engine.search(self.scope, query, where, overrides) if query.strip() else []
 
     def rank(
         self,

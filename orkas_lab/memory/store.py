@@ -42,6 +42,11 @@ COMMIT;
 """
 _EMBEDDED = "coalesce(key, text)"
 _AMONG = "IN (SELECT value FROM json_each(?))"
+_CONTENT = "id, text, metadata, key IS NOT NULL"
+
+Content = tuple[Id, str, str, int]
+"""An entry's id, text, metadata as JSON, and whether it has a key."""
+Version = tuple[int, int]
 
 
 class Store:
@@ -50,7 +55,7 @@ class Store:
     def __init__(self, path: Path | None) -> None:
         self.path = path
         self._lock = threading.RLock()
-        with self._explaining():
+        try:
             self.db = sqlite3.connect(
                 private_file(path) if path else ":memory:",
                 timeout=LOCK_WAIT_SECONDS,
@@ -60,6 +65,8 @@ class Store:
             self._check_format()
             switch_to_wal(self.db)
             self.db.executescript("PRAGMA synchronous = NORMAL; PRAGMA secure_delete = ON")
+        except (sqlite3.Error, OSError) as error:
+            raise self._unusable(error) from error
 
     def _check_format(self) -> None:
         application, version, tables = read_header(self.db)
@@ -70,21 +77,20 @@ class Store:
         elif version > FORMAT_VERSION:
             raise StoreError(f"{self.path} has the newer memory format {version}. Upgrade orkas-lab to open it.")
 
-    @contextmanager
-    def _explaining(self) -> Iterator[None]:
-        try:
-            yield
-        except (sqlite3.Error, OSError) as error:
-            raise StoreError(
-                f"The memory {self.path or ':memory:'} cannot be used: {error}. "
-                "Check that the path is a memory that you may write to, and that the disk has room."
-            ) from error
+    def _unusable(self, error: Exception) -> StoreError:
+        return StoreError(
+            f"The memory {self.path or ':memory:'} cannot be used: {error}. "
+            "Check that the path is a memory that you may write to, and that the disk has room."
+        )
 
     @contextmanager
     def _transaction(self, begin: str) -> Iterator[None]:
-        with self._lock, self._explaining(), self.db:
-            self.db.execute(begin)
-            yield
+        try:
+            with self._lock, self.db:
+                self.db.execute(begin)
+                yield
+        except (sqlite3.Error, OSError) as error:
+            raise self._unusable(error) from error
 
     def reading(self) -> Any:
         return self._transaction("BEGIN")
@@ -96,7 +102,7 @@ class Store:
         with self._lock:
             self.db.close()
 
-    def version(self) -> tuple[int, int]:
+    def version(self) -> Version:
         """Differs after any change, by this connection or another."""
         return self.db.execute("PRAGMA data_version").fetchone()[0], self.db.total_changes
 
@@ -128,10 +134,17 @@ class Store:
         found = self.db.execute(f"SELECT row, id, text, metadata, key FROM entries WHERE {condition}", values)
         return [Entry(id, text, msgspec.json.decode(metadata), key) for _, id, text, metadata, key in sorted(found)]
 
-    def entries_at(self, rows: list[int]) -> dict[int, tuple[Id, str, str, bool]]:
-        """Each row's id, text, metadata as JSON, and whether it has a key."""
-        query = f"SELECT row, id, text, metadata, key IS NOT NULL FROM entries WHERE row {_AMONG}"
+    def contents_at(self, rows: list[int]) -> dict[int, Content]:
+        query = f"SELECT row, {_CONTENT} FROM entries WHERE row {_AMONG}"
         return {found[0]: found[1:] for found in self.db.execute(query, (to_json(rows),))}
+
+    def short_contents_after(self, scope: str, row: int, most_characters: int) -> dict[int, Content]:
+        query = f"SELECT row, {_CONTENT} FROM entries WHERE scope = ? AND row > ?"
+        return {
+            found[0]: found[1:]
+            for found in self.db.execute(query, (scope, row))
+            if len(found[2]) + len(found[3]) <= most_characters
+        }
 
     def rows(self, scope: str, ids: Sequence[Id] | None, where: Where | None) -> NDArray[np.int64]:
         condition, values = _matching(scope, ids, where)

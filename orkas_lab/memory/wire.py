@@ -5,7 +5,7 @@ from typing import Any, get_type_hints
 
 import msgspec
 
-from orkas_lab.errors import InputError
+from orkas_lab.errors import InputError, missing_extra
 from orkas_lab.memory.engine import Engine
 from orkas_lab.memory.errors import EmbedderError, StoreError
 
@@ -14,7 +14,8 @@ TOKEN_VARIABLE = "ORKAS_MEMORY_TOKEN"
 MOST_BYTES = 256 * 2**20
 OPTIONS = [("grpc.max_receive_message_length", MOST_BYTES), ("grpc.max_send_message_length", MOST_BYTES)]
 METHODS = (
-    *("add", "configure", "count", "delete", "embedder_name", "entries", "rank", "scopes", "settings", "similarities"),
+    *("add", "configure", "count", "delete", "embedder_name", "entries", "scopes", "settings"),
+    *("rank", "search", "similarities"),
     *("knowledge", "put_knowledge", "remove_knowledge", "review_knowledge"),
 )
 ERRORS = {"INVALID_ARGUMENT": InputError, "FAILED_PRECONDITION": EmbedderError, "ABORTED": StoreError}
@@ -25,7 +26,7 @@ def load_grpc() -> Any:
     try:
         import grpc
     except ImportError as error:
-        raise StoreError('A served memory needs gRPC. Install it with: pip install "orkas-lab[grpc]"') from error
+        raise missing_extra("A served memory", "grpc") from error
     return grpc
 
 

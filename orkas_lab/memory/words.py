@@ -3,12 +3,14 @@
 import re
 import sqlite3
 import unicodedata
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from functools import lru_cache
 from itertools import chain
 
 STEM_LETTERS = 5
 MOST_QUERY_TERMS = 64
+FEW_TERMS = 16
+"""Up to this many, looking for each in a text is quicker than listing all the text's terms."""
 
 # Han, kana, Hangul and Thai are written without spaces, or with particles attached, so they match by character pairs.
 UNSPACED = r"\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af"
@@ -27,13 +29,40 @@ _COMMON = frozenset(
 
 def terms(text: str) -> Iterator[str]:
     """A word stands for all that start like it: a crude stem, but one that serves most languages. Codes stay whole."""
-    return chain.from_iterable(map(_terms_between_spaces, text.split()))
+    return chain.from_iterable(map(_terms_between_spaces, _folded(text).split()))
+
+
+def holders(query: str, texts: Sequence[str]) -> dict[str, list[int]]:
+    """For each of the query's terms, the positions of the texts that have it."""
+    found: dict[str, list[int]] = {term: [] for term in sorted(set(terms(query)))}
+    if len(found) <= FEW_TERMS:
+        folded = list(enumerate(map(_folded, texts)))
+        return {term: [place for place, text in folded if term in text and _has(text, term)] for term in found}
+    wanted = set(found)
+    for place, text in enumerate(texts):
+        for term in wanted.intersection(terms(text)):
+            found[term].append(place)
+    return found
+
+
+def _has(folded: str, term: str) -> bool:
+    """Whether the term's letters stand anywhere as that term, and not only inside another."""
+    end = 0
+    while end >= 0 and (start := folded.find(term, end)) >= 0:
+        end = folded.find(" ", start)
+        if term in _terms_between_spaces(folded[folded.rfind(" ", 0, start) + 1 : end if end >= 0 else None]):
+            return True
+    return False
+
+
+def _folded(text: str) -> str:
+    return unicodedata.normalize("NFKC", text).casefold()
 
 
 @lru_cache(maxsize=32_768)
 def _terms_between_spaces(piece: str) -> tuple[str, ...]:
     found: list[str] = []
-    for unspaced, word in _RUNS.findall(unicodedata.normalize("NFKC", piece).casefold()):
+    for unspaced, word in _RUNS.findall(piece):
         if unspaced:
             found += [unspaced[start : start + 2] for start in range(max(1, len(unspaced) - 1))]
         elif word not in _COMMON:

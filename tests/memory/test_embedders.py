@@ -71,6 +71,15 @@ def test_an_address_without_its_scheme_is_refused_at_once():
         ol.OpenAIEmbedder("small", base_url="localhost:11434/v1")
 
 
+def test_the_cache_lets_its_oldest_vectors_go(monkeypatch):
+    monkeypatch.setattr("orkas_lab.memory.cache.MOST_VECTORS", 2)
+    asked = []
+    embedder = resolve_embedder(lambda texts: asked.extend(texts) or words(texts))
+    first = embedder.embed(["cat", "dog", "owl"])
+    assert np.array_equal(embedder.embed(["owl", "cat", "dog", "cat"]), first[[2, 0, 1, 0]])
+    assert asked == ["cat", "dog", "owl", "cat"]
+
+
 def test_a_text_is_embedded_once():
     seen = []
     embedder = resolve_embedder(lambda texts: seen.extend(texts) or words(texts))
@@ -108,6 +117,12 @@ def test_a_folder_and_safetensors_weights_give_the_vectors_of_the_onnx_model():
     one_by_one = [ol.LocalEmbedder(fetch(loaded("default").name)).embed([text])[0] for text in TEXTS[:2]]
     assert np.allclose(one_by_one, by_name[:2], atol=1e-5)
     assert np.allclose(loaded("sentence-transformers/all-MiniLM-L6-v2").embed(TEXTS), by_name, atol=2e-3)
+
+
+def test_mpnet_weights_give_the_cosines_that_sentence_transformers_documents():
+    texts = ["The weather is lovely today.", "It's so sunny outside!", "He drove to the stadium."]
+    vectors = loaded("sentence-transformers/all-mpnet-base-v2").embed_afresh(texts, "document")
+    assert np.allclose((vectors @ vectors.T)[np.triu_indices(3, 1)], [0.6817, 0.0492, 0.0421], atol=1e-3)
 
 
 def test_the_multilingual_model_finds_across_languages():

@@ -54,6 +54,16 @@ def test_a_ranking_gives_what_each_setting_would_find(memory):
     assert ids(memory.rank(["refund order"], without=["refund", "absent"])[0].select(5, 0.1)) == [7]
 
 
+@pytest.mark.parametrize("index", ["exact", "hnsw"])
+def test_long_and_short_entries_come_back_whole(open_memory, index):
+    memory, long = open_memory(index=index), "ginger cat " * 1000
+    memory.add([long, "ginger cat sofa"], ["long", "short"], metadata=[{"n": 1}, {"n": 2}])
+    found = [(hit.id, hit.text, hit.metadata) for hit in memory.search("ginger cat", cutoff=None)]
+    assert found == [("long", long, {"n": 1}), ("short", "ginger cat sofa", {"n": 2})]
+    open_memory().update("short", metadata={"n": 3})
+    assert [hit.metadata for hit in memory.search("ginger cat", cutoff=None)] == [{"n": 1}, {"n": 3}]
+
+
 def test_update_and_delete_reach_another_reader(open_memory):
     writer, reader = filled(open_memory()), open_memory(cutoff=0.3)
     assert ids(reader.search("ginger cat")) == ["cat"]
