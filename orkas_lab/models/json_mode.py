@@ -13,9 +13,10 @@ from orkas_lab.models.conversation import Conversation, Turn, alternate, result_
 from orkas_lab.models.reply import EMPTY, read_arguments, whole_characters
 from orkas_lab.models.schemas import Schema, map_schemas, object_schema
 
+# A small model gives any quoted placeholder back as its answer. The schema keeps it from doing so with a tool's name.
 FORMS = (
     'To call a tool, reply {"action": {"tool": "NAME", "arguments": {...}}} and wait for its result.\n'
-    'To answer the user, reply {"action": {"answer": "TEXT"}}.'
+    'To answer the user, reply {"action": {"answer": ...}}.'
 )
 _FENCED = re.compile(r"```(?:json)?(.*)```", re.S | re.I)
 

@@ -1,4 +1,5 @@
 import json
+import re
 
 import jsonschema
 import pytest
@@ -107,3 +108,7 @@ def test_a_schema_that_would_shut_out_valid_arguments_is_not_sent(api):
     free = ToolSpec("tag", "", {"properties": {"labels": {"type": "object"}}})
     ask(anthropic(api, tool_calls="json", output_config={"effort": "low"}), tools=[FIND, free])
     assert api.requests[0].body["output_config"] == {"effort": "low"}
+
+
+def test_the_prompt_holds_no_answer_that_a_model_could_copy():
+    assert not re.search(r'"answer": *"', ask_for_json("", [], [FIND]).system)
