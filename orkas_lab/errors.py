@@ -4,6 +4,10 @@
 class OrkasError(Exception):
     """Base of every error that Orkas Lab raises on purpose."""
 
+    def __str__(self) -> str:
+        # A message may quote half of a character from a file's name, which no terminal or notebook can be sent.
+        return super().__str__().encode(errors="backslashreplace").decode()
+
 
 class InputError(OrkasError, ValueError):
     """An argument or a file cannot be used as given."""

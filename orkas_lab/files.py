@@ -1,12 +1,37 @@
 """Where files go, and creating them so that only their owner can read them."""
 
+import errno
 import os
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+from orkas_lab.errors import InputError
+
 PathLike = str | os.PathLike[str]
+
+
+def as_path(given: PathLike) -> Path:
+    """A path that a user gave, with any ~ expanded. One that can name no file is refused."""
+    if not isinstance(given, str | os.PathLike):
+        raise InputError(f"A path is text or a pathlib.Path, not {type(given).__name__}.")
+    shown = repr(str(given)[:200])
+    try:
+        path = Path(given).expanduser()
+        name = os.fsencode(path)
+    except RuntimeError:
+        raise InputError(f"The path {shown} starts with the home of no known user. Put ./ before it.") from None
+    except UnicodeError:
+        raise InputError(f"The path {shown} holds half of a character, which no file's name can. Remove it.") from None
+    if b"\0" in name:
+        raise InputError(f"The path {shown} holds a NUL character, which no file's name can. Remove it.")
+    try:
+        path.stat()
+    except OSError as error:
+        if error.errno in (errno.ENAMETOOLONG, errno.ELOOP, errno.EACCES):
+            raise InputError(f"The path {shown} cannot be used: {error.strerror}. Check it.") from None
+    return path
 
 
 def private_folder(path: Path) -> Path:

@@ -6,8 +6,9 @@ from typing import TYPE_CHECKING, Any
 
 from orkas_lab.analysis.traces.findings.finding import Thresholds
 from orkas_lab.analysis.traces.tables import By, Tables, whole_id
+from orkas_lab.arguments import explains_arguments
 from orkas_lab.errors import InputError
-from orkas_lab.files import PathLike
+from orkas_lab.files import PathLike, as_path
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -19,6 +20,7 @@ if TYPE_CHECKING:
     from orkas_lab.api.plots import Plots
 
 
+@explains_arguments
 class Analyses(Tables):
     """`by` names one or more columns of `runs`, or "tool", "model" or "agent". Times are in seconds."""
 
@@ -165,4 +167,4 @@ class Analyses(Tables):
         """Write a report as one file that needs no network and holds no script. `options` are those of `findings`."""
         from orkas_lab.api.report import write_report
 
-        return write_report(self, Path(path).expanduser(), title, options)
+        return write_report(self, as_path(path), title, options)

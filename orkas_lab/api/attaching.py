@@ -8,6 +8,7 @@ from importlib.util import find_spec
 from typing import TYPE_CHECKING, Any, Self
 
 from orkas_lab.api.journal import Journal, remember_journal
+from orkas_lab.arguments import explains_arguments
 from orkas_lab.attach.capture import SpanStore
 from orkas_lab.errors import InputError, missing_extra
 from orkas_lab.files import PathLike
@@ -26,6 +27,7 @@ REFRESH_SECONDS = 0.5
 _on_ports: dict[int, "Interceptor | Capture"] = {}
 
 
+@explains_arguments
 def intercept(
     upstream: str = "openai",
     *,
@@ -81,6 +83,7 @@ def debug(
     return debugger if recording is not None else debugger.show("program")
 
 
+@explains_arguments
 def capture(provider: Any = None, *, receiver: bool = False, port: int = 0) -> "Capture":
     """Collect OpenTelemetry spans as runs, beside whatever else they are sent to.
 

@@ -9,7 +9,6 @@ import warnings
 from collections.abc import Callable, Iterable, Mapping
 from concurrent.futures import Future, wait
 from functools import partial
-from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self, TypeVar, cast
 
 from msgspec.structs import replace
@@ -22,8 +21,9 @@ from orkas_lab.analysis.experiments.results import Result
 from orkas_lab.analysis.experiments.scheduling import work_through
 from orkas_lab.analysis.experiments.subjects import Configuration, build
 from orkas_lab.analysis.experiments.tasks import TaskLike, Trial
+from orkas_lab.arguments import explains_arguments
 from orkas_lab.errors import InputError, RunStateError
-from orkas_lab.files import PathLike
+from orkas_lab.files import PathLike, as_path
 from orkas_lab.gateway.naming import tool_names
 from orkas_lab.journal.store import DEFAULT_JOURNAL
 from orkas_lab.kernel.run import Run
@@ -42,6 +42,7 @@ _BAR_SECONDS = 0.1
 _DOUBTFUL = {"checker_error": "a checker broke", "model_error": "the model gave no reply"}
 
 
+@explains_arguments
 class Experiment:
     """Runs every task under every configuration, and compares them task by task.
 
@@ -62,7 +63,7 @@ class Experiment:
     ) -> None:
         if folder is None:
             folder = DEFAULT_JOURNAL.parent / "experiments" / f"{time.strftime('%Y%m%d-%H%M%S')}-{os.urandom(2).hex()}"
-        self._plan = plan = Plan(tasks, configurations, repeats, Path(folder).expanduser().resolve())
+        self._plan = plan = Plan(tasks, configurations, repeats, as_path(folder).resolve())
         self.tasks, self.configurations, self.folder = plan.tasks, plan.configurations, plan.folder
         self.listeners: list[Callable[[], None]] = []
         """Each is called, on any thread, when a trial ends and when work starts or stops."""

@@ -5,8 +5,9 @@ import os
 from contextlib import suppress
 from pathlib import Path
 
+from orkas_lab.arguments import explains_arguments
 from orkas_lab.errors import InputError, JournalError
-from orkas_lab.files import PathLike, replacing, state_folder
+from orkas_lab.files import PathLike, as_path, replacing, state_folder
 from orkas_lab.journal.store import DEFAULT_JOURNAL, open_store
 from orkas_lab.kernel.run import Run
 from orkas_lab.kernel.setup import Setup
@@ -15,13 +16,14 @@ from orkas_lab.traces.run_ids import whole_id
 _remembered: tuple[str, Path] | None = None
 
 
+@explains_arguments
 class Journal:
     """The runs in one SQLite file. It can be read while other processes write to it."""
 
     def __init__(self, path: PathLike = DEFAULT_JOURNAL) -> None:
         if not isinstance(path, str | os.PathLike) or str(path) in ("", ":memory:"):
             raise InputError(f'A journal is a file, such as "runs.db", so {path!r} cannot name one.')
-        self.store = open_store(path)
+        self.store = open_store(as_path(path))
         self.path = self.store.path
 
     def runs(self, agent: Setup | None = None) -> list[Run]:
@@ -45,6 +47,7 @@ class Journal:
         return f"<Journal {self.path}: {len(self.store.run_ids()):,} runs>"
 
 
+@explains_arguments
 def last_run(journal: PathLike | Journal | None = None, agent: Setup | None = None) -> Run:
     """The run that was last worked on, in `journal`, else the agent's, else the one last used from this folder."""
     found = getattr(agent, "journal", None) if journal is None else journal

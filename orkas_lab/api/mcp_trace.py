@@ -19,13 +19,16 @@ from orkas_lab.analysis.mcp.readers.following import Follower
 from orkas_lab.analysis.mcp.readers.in_process import ConnectorFrames, RunFrames
 from orkas_lab.analysis.mcp.servers import servers
 from orkas_lab.analysis.mcp.wire import STALL_SECONDS, Wire
+from orkas_lab.arguments import explains_arguments
 from orkas_lab.errors import InputError
+from orkas_lab.files import as_path
 from orkas_lab.journal.masking import mask_text
 
 if TYPE_CHECKING:
     import pandas as pd
 
 
+@explains_arguments
 class McpTrace:
     """Requests paired with their responses. One that is live takes in new frames whenever it is read."""
 
@@ -175,6 +178,7 @@ class McpTrace:
             return self._cache[name].copy(deep=False)  # type: ignore[no-any-return]
 
 
+@explains_arguments
 def load_mcp(source: Any, *, peer: Any = None, follow: bool = False) -> McpTrace:
     """Open MCP traffic.
 
@@ -186,7 +190,7 @@ def load_mcp(source: Any, *, peer: Any = None, follow: bool = False) -> McpTrace
     if isinstance(source, McpTrace):
         trace = source
     elif isinstance(source, str | os.PathLike):
-        trace = _from_file(Path(source).expanduser(), follow)
+        trace = _from_file(as_path(source), follow)
     elif hasattr(source, "events"):
         trace = McpTrace(f"run {source.id}", Recording("run", [], excerpt=True), RunFrames(source))
         trace.run = source

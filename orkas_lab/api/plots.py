@@ -8,8 +8,10 @@ from orkas_lab.analysis.traces.latency import Timed
 from orkas_lab.analysis.traces.tables import By
 from orkas_lab.analysis.traces.waterfall import Waterfall
 from orkas_lab.api.analyses import Analyses
+from orkas_lab.arguments import explains_arguments
 
 
+@explains_arguments
 class Plots:
     def __init__(self, traces: Analyses) -> None:
         self._traces = traces

@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 
 from orkas_lab.api.agent import Agent
+from orkas_lab.arguments import explains_arguments
 from orkas_lab.connectors.websocket.running import caller
 from orkas_lab.connectors.websocket.server import AgentServer
 from orkas_lab.errors import OutcomeUnknownError, ToolError
@@ -11,6 +12,7 @@ from orkas_lab.gateway.tool import Tool
 from orkas_lab.kernel.run import Run
 
 
+@explains_arguments
 def serve(
     served: Agent | Iterable[ToolLike],
     *,

@@ -8,6 +8,7 @@ from typing import Any, Self, TypeVar, cast
 from orkas_lab import background
 from orkas_lab.api.agent import Agent
 from orkas_lab.api.journal import Journal, remember_journal
+from orkas_lab.arguments import explains_arguments
 from orkas_lab.errors import InputError, missing_extra
 from orkas_lab.files import PathLike
 from orkas_lab.gateway.registry import Toolbox
@@ -37,6 +38,7 @@ from orkas_lab.team.worker import WORKERS, WorkerInfo
 Awaited = TypeVar("Awaited", bound=Run | Iterable[Run] | None)
 
 
+@explains_arguments
 class Team:
     """Agents that exchange recorded messages, and the workers that run them.
 
@@ -193,7 +195,8 @@ class Team:
         return background.wait(self.await_(runs, timeout))
 
     async def await_(self, runs: Awaited = None, timeout: float | None = None) -> Awaited:  # type: ignore[assignment]
-        listed = None if runs is None else [runs] if isinstance(runs, Run | str) else list(cast(Iterable[Run], runs))
+        is_several = isinstance(runs, Iterable) and not isinstance(runs, str)
+        listed: list[Any] | None = None if runs is None else list(cast(Any, runs)) if is_several else [runs]
         run_ids = None if listed is None else [self.find(run).id for run in listed]
         tool = FromTool.current(self._exchange)
         wait = partial(until_at_rest, self._exchange) if tool is None else partial(wait_in_tool, self._exchange, tool)

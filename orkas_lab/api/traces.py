@@ -7,8 +7,9 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from orkas_lab.api.analyses import Analyses
+from orkas_lab.arguments import explains_arguments
 from orkas_lab.errors import InputError
-from orkas_lab.files import PathLike
+from orkas_lab.files import PathLike, as_path
 from orkas_lab.journal.masking import mask_text
 from orkas_lab.traces.dataset import Dataset, add_up
 from orkas_lab.traces.ingest import batch_of, ingest
@@ -26,6 +27,7 @@ if TYPE_CHECKING:
 PROBLEMS_SHOWN = 5
 
 
+@explains_arguments
 def load(path: PathLike | Iterable[PathLike], *, workers: Any = None, progress: bool | None = None) -> "Traces":
     """Open a trace file, a folder, a glob, a journal or a list of those. The format is recognised from the content.
 
@@ -40,6 +42,7 @@ def load(path: PathLike | Iterable[PathLike], *, workers: Any = None, progress: 
     return traces
 
 
+@explains_arguments
 class Traces(Analyses):
     """Runs as tables: `runs`, `spans`, `messages`, `notes` and `report`. docs/traces.md explains each column."""
 
@@ -130,13 +133,13 @@ class Traces(Analyses):
         """Write one Parquet file for each table. `ol.load` opens the folder again."""
         from orkas_lab.traces.parquet_export import export_parquet
 
-        return export_parquet(self._current(), self._dataset.manifest, self.summary(), Path(folder).expanduser())
+        return export_parquet(self._current(), self._dataset.manifest, self.summary(), as_path(folder))
 
     def to_otlp(self, path: PathLike) -> Path:
         """Write OTLP for Jaeger, Phoenix and the like: protobuf for ".pb", one object for ".json", else JSON Lines."""
         from orkas_lab.traces.otlp_export import export_otlp
 
-        return export_otlp(self._lookup.every_run(), Path(path).expanduser())
+        return export_otlp(self._lookup.every_run(), as_path(path))
 
     def __len__(self) -> int:
         return int(self._dataset.manifest.summary["runs"]) if self._run_ids is None else len(self._run_ids)

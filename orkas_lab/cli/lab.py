@@ -13,6 +13,7 @@ from urllib.parse import quote
 import typer
 
 from orkas_lab.errors import InputError
+from orkas_lab.files import as_path
 
 Browser = Annotated[bool, typer.Option(help="Open a browser. Without one, the address is printed.")]
 Port = Annotated[int | None, typer.Option(min=0, max=65535, help="JupyterLab's port on loopback.")]
@@ -68,7 +69,7 @@ def notebook_for(path: str) -> Path:
 
     from orkas_lab.cli.opening import cells_for
 
-    source = Path(path).expanduser().absolute()
+    source = as_path(path).absolute()
     if not source.exists() and not glob.glob(str(source), recursive=True):  # noqa: PTH207  (the pattern is absolute)
         raise InputError(f"There is no file or folder {path}. Check the path; a glob needs quotes.")
     digest = hashlib.blake2b(os.fsencode(source), digest_size=3).hexdigest()

@@ -14,6 +14,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from orkas_lab.errors import InputError
+from orkas_lab.files import as_path
 from orkas_lab.terminal import printable
 
 if TYPE_CHECKING:
@@ -54,7 +55,7 @@ def load_team(target: str) -> "Team":
     source, _, name = target.rpartition(":")
     if not (source and name.isidentifier()):
         source, name = target, ""
-    path = Path(source).expanduser().resolve()
+    path = as_path(source).resolve()
     is_file = source.endswith(".py")
     if is_file and not path.is_file():
         raise InputError(f"There is no file {source}. Name the Python file that makes your ol.Team.")

@@ -10,6 +10,7 @@ from itertools import pairwise
 from pathlib import Path
 from typing import Any, Unpack
 
+from orkas_lab.arguments import explains_arguments
 from orkas_lab.connectors.base import Connector
 from orkas_lab.connectors.contract import MAX_MESSAGE_BYTES, Operation, Options, Request
 from orkas_lab.connectors.credentials import guard_arguments, guard_values
@@ -17,7 +18,7 @@ from orkas_lab.connectors.output import Output
 from orkas_lab.connectors.placeholders import as_text, fill, names_in, schema_for, with_defaults
 from orkas_lab.connectors.process import Child, find_program
 from orkas_lab.errors import InputError, OutcomeUnknownError, ToolError
-from orkas_lab.files import PathLike
+from orkas_lab.files import PathLike, as_path
 from orkas_lab.journal.values import Effect
 
 LONGEST_FAILED_OUTPUT = 2_000
@@ -32,6 +33,7 @@ class Invocation:
     stdin: bytes = b""
 
 
+@explains_arguments
 class CommandConnector(Connector):
     """One program as one tool. Each `{name}` in `arguments` or `stdin` is an argument of the tool."""
 
@@ -56,11 +58,11 @@ class CommandConnector(Connector):
         self._template = _checked(arguments)
         try:
             "".encode(encoding)
-        except LookupError:
+        except (LookupError, ValueError):
             raise InputError(f'{encoding!r} is not a text encoding. Try "utf-8", "gbk" or "cp1252".') from None
         self._stdin, self._encoding, self._success_codes = stdin, encoding, success_codes
         self._health = None if health is None else _checked(health)
-        self._env, self._cwd = guard_values(env, "env"), Path(cwd or ".").expanduser().absolute()
+        self._env, self._cwd = guard_values(env, "env"), as_path(cwd or ".").absolute()
         super().__init__(name or Path(self._template[0]).stem, target=shlex.join(self._template), **options)
         self.trace_fields = {"protocol": "command"}
         schema = schema_for(names_in([*self._template, stdin]), schema, closed=True)

@@ -13,6 +13,7 @@ from urllib.parse import quote
 import httpx2
 import msgspec
 
+from orkas_lab.arguments import explains_arguments
 from orkas_lab.connectors.base import Connector
 from orkas_lab.connectors.contract import MAX_MESSAGE_BYTES, TOO_LARGE, Operation, Options, Request, UnreachableError
 from orkas_lab.connectors.credentials import guard_url, guard_values
@@ -41,6 +42,7 @@ class Endpoint:
     """By default GET, HEAD and OPTIONS are reads, and the rest are writes."""
 
 
+@explains_arguments
 class HttpConnector(Connector):
     """The endpoints under one URL, each as a tool."""
 

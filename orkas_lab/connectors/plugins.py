@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from functools import wraps
 from typing import TYPE_CHECKING, Any, Unpack, get_args, overload
 
+from orkas_lab.arguments import explains_arguments
 from orkas_lab.connectors.contract import Request, Settings
 from orkas_lab.connectors.link import describe
 from orkas_lab.errors import InputError, OutcomeUnknownError, ToolError
@@ -124,6 +125,7 @@ def installed_plugins() -> list[str]:
     return sorted(_entry_points().names)
 
 
+@explains_arguments
 def load_plugin(name: str, /, **settings: Any) -> Tool:
     """An installed plugin. Its entry point names the plugin, or a function that takes `settings` and makes it."""
     found = _entry_points()

@@ -30,7 +30,7 @@ _KEEPER = [sys.executable, "-I", "-S", str(Path(__file__).with_name("keeper.py")
 def find_program(name: str, env: Mapping[str, str], cwd: PathLike | None) -> str:
     """A kernel's PATH often lacks its own environment's programs, so those are looked at last."""
     if Path(name).name != name:
-        name = str(Path(cwd or ".").absolute() / Path(name).expanduser())
+        name = str(Path(cwd or ".").absolute() / os.path.expanduser(name))  # noqa: PTH111  (Path's may raise)
     found = shutil.which(name, path=os.pathsep.join([env.get("PATH", os.defpath), str(Path(sys.executable).parent)]))
     if found is None:
         raise ToolError(f"There is no program {name} that can be run. Install it, or give its full path.")

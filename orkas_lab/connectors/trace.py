@@ -4,13 +4,12 @@ import logging
 import os
 import stat
 import time
-from pathlib import Path
 from typing import Any, Literal, NotRequired, TypedDict
 
 import msgspec
 
 from orkas_lab.errors import InputError
-from orkas_lab.files import PathLike, private_folder
+from orkas_lab.files import PathLike, as_path, private_folder
 from orkas_lab.journal.masking import Masker, may_hold_secret
 
 FORMAT_VERSION = 1
@@ -78,7 +77,7 @@ class TraceWriter:
     """
 
     def __init__(self, path: PathLike) -> None:
-        self.path = Path(path).expanduser().absolute()
+        self.path = as_path(path).absolute()
         self.error: str | None = None
         self._make_frame = FrameMaker()
         self._descriptor: int | None = None

@@ -9,7 +9,7 @@ import msgspec
 from msgspec.structs import replace
 
 from orkas_lab.errors import InputError
-from orkas_lab.files import PathLike, replacing
+from orkas_lab.files import PathLike, as_path, replacing
 from orkas_lab.journal.archive import Archive
 from orkas_lab.journal.events import FORMAT_VERSION, Event
 from orkas_lab.journal.masking import Masker, learn_environment, mask_text
@@ -42,6 +42,7 @@ class _Line(msgspec.Struct, omit_defaults=True):
 
 
 def write_bundle(path: PathLike, events: Sequence[Event], notes: Notes) -> Path:
+    path = as_path(path)
     # Masked again, for a secret that was registered only after someone saw it in the run.
     learn_environment()
     try:
@@ -53,13 +54,13 @@ def write_bundle(path: PathLike, events: Sequence[Event], notes: Notes) -> Path:
         ) from None
     header = _Header(FORMAT_VERSION, events[-1].trace_id, len(events), NOTICE, notes)
     try:
-        if _is_database(Path(path).expanduser()):
+        if _is_database(path):
             raise InputError(f"{path} is a journal or another database, and would be lost. Name a .jsonl file.")
         with replacing(path) as scratch:
             scratch.write_bytes(msgspec.json.Encoder().encode_lines([header, *_lines(events)]))
     except OSError as error:
         raise InputError(f"Cannot write {path}: {error.strerror}. Name a file in a folder you can write to.") from error
-    return Path(path).expanduser()
+    return path
 
 
 def _masked(events: Sequence[Event], notes: Notes) -> tuple[list[Event], Notes]:
@@ -93,7 +94,7 @@ def _is_database(path: Path) -> bool:
 
 def read_bundle(path: PathLike, notes_store: Store | None = None) -> Archive:
     try:
-        data = Path(path).expanduser().read_text(encoding="utf-8-sig")
+        data = as_path(path).read_text(encoding="utf-8-sig")
     except (OSError, UnicodeError) as error:
         raise InputError(f"Cannot read {path}: {error}. Give a file that run.export or run.freeze wrote.") from error
     return parse_bundle(data, str(path), notes_store)

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, Literal
 import msgspec
 from msgspec.structs import replace
 
+from orkas_lab.arguments import explains_arguments
 from orkas_lab.errors import InputError
 from orkas_lab.journal.addresses import public_url
 from orkas_lab.journal.prompt import Prompt
@@ -43,6 +44,7 @@ _NOT_SETTINGS = {
 }
 
 
+@explains_arguments
 class RemoteModel(Model, ABC):
     provider: ClassVar[Provider]
     path: ClassVar[str]

@@ -5,6 +5,7 @@ from typing import Any, overload
 
 import msgspec
 
+from orkas_lab.arguments import explains_arguments
 from orkas_lab.errors import InputError, RunStateError
 from orkas_lab.kernel import review
 from orkas_lab.kernel.state import PendingCall
@@ -13,6 +14,7 @@ from orkas_lab.team.handling import Answer
 from orkas_lab.team.run import TeamRun
 
 
+@explains_arguments
 class Inbox(Sequence[PendingCall]):
     """A live list, longest wait first. An answer hands the run back to the workers and returns it at once."""
 

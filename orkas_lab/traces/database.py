@@ -2,7 +2,7 @@
 
 import glob
 import threading
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -105,7 +105,11 @@ class Database:
 
     def arrow(self, query: str, parameters: Parameters = None, **frames: Any) -> pa.Table:
         with self.cursor() as cursor:
+            if not isinstance(parameters, Collection | None):
+                raise InputError(f"A query's parameters are a list or a dict, not {type(parameters).__name__}.")
             for name, frame in frames.items():
+                if frame is None:
+                    raise InputError(f"{name} takes a DataFrame or an Arrow table, not None.")
                 cursor.register(name, frame)
             result = cursor.sql(query, params=parameters)
             return pa.table({}) if result is None else result.to_arrow_table()

@@ -6,6 +6,7 @@ from typing import Any
 import pandas as pd
 import pyarrow as pa
 
+from orkas_lab.errors import InputError
 from orkas_lab.traces.database import Database, Parameters, identifier
 
 _NULLABLE = {pa.int64(): pd.Int64Dtype(), pa.int32(): pd.Int32Dtype(), pa.bool_(): pd.BooleanDtype()}
@@ -29,15 +30,24 @@ def select_runs(database: Database, which: Any, parameters: Parameters, equal: d
         every_id = database.arrow("SELECT run_id FROM runs")["run_id"].to_pandas()
         which = every_id[which.index[which.fillna(False)]]
     elif isinstance(which, pd.DataFrame):
+        if "run_id" not in (*which.columns, *which.index.names):
+            raise InputError("A table that chooses runs needs a run_id column.")
         which = which["run_id"] if "run_id" in which else which.index.get_level_values("run_id")
     conditions, frames = [], {}
     if isinstance(which, str):
         conditions.append(f"({which})")
     elif which is not None:
-        equal = {**equal, "run_id": list(which)}
+        if not isinstance(which, Iterable):
+            raise InputError(
+                f"Choose runs by SQL, a boolean Series, a DataFrame or a list of ids, not by {type(which).__name__}."
+            )
+        equal = {**equal, "run_id": which}
     for number, (column, wanted) in enumerate(equal.items()):
         values = list(wanted) if isinstance(wanted, Iterable) and not isinstance(wanted, str) else [wanted]
-        frames[f"wanted_{number}"] = pa.table({"value": pa.array(values, from_pandas=True)})
+        try:
+            frames[f"wanted_{number}"] = pa.table({"value": pa.array(values, from_pandas=True)})
+        except (pa.ArrowException, OverflowError) as error:
+            raise InputError(f"{column} takes a plain value, or a list of values of one type: {error}") from None
         name = f"runs.{identifier(column)}"
         conditions.append(
             f"EXISTS (FROM wanted_{number} w WHERE cast_to_type(w.value, {name}) IS NOT DISTINCT FROM {name})"

@@ -15,7 +15,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from orkas_lab.errors import InputError
-from orkas_lab.files import PathLike
+from orkas_lab.files import PathLike, as_path
 from orkas_lab.journal.garbage import without_collection
 from orkas_lab.traces import cache, limits, shuffle
 from orkas_lab.traces.assemble import assemble
@@ -43,7 +43,7 @@ _PACKED_AT_ONCE = 500
 
 def ingest(paths: list[PathLike], workers: Any = None, progress: bool | None = None) -> Dataset:
     files = find_files(paths)
-    if len(paths) == 1 and (exported := Path(paths[0]).expanduser().resolve()) / MANIFEST in files:
+    if len(paths) == 1 and (exported := as_path(paths[0]).resolve()) / MANIFEST in files:
         return Dataset.open(exported)
     try:
         is_small = _size_of(files) <= limits.IN_MEMORY and not workers and not any(map(is_compressed, files))

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from orkas_lab.errors import InputError
-from orkas_lab.files import PathLike
+from orkas_lab.files import PathLike, as_path
 from orkas_lab.journal.masking import MASK, mask_text
 
 _IGNORED_FOLDERS = {".git", ".venv", ".ipynb_checkpoints", "__pycache__", "__MACOSX", "node_modules"}
@@ -22,9 +22,7 @@ def find_files(paths: Iterable[PathLike]) -> list[Path]:
                 f"Traces are loaded from paths, not from a {type(given).__name__}. Name a file, a folder or a journal. "
                 "For only some of its runs, add .filter(ids)."
             )
-        if "\0" in str(given):
-            raise InputError(f"The path {str(given)!r} holds a NUL character, which no file's name can. Remove it.")
-        path = Path(given).expanduser()
+        path = as_path(given)
         matches = [path] if path.exists() else map(Path, sorted(glob.glob(str(path), recursive=True)))  # noqa: PTH207
         files = [file for match in matches for file in _files_in(match)]
         if not files:

@@ -35,7 +35,7 @@ def compare(
     for tables in (before, after):
         require_run_columns(tables, [*names, *filter(None, [pair_by])], also=list(MEASURES))
         frames.append(tables.sql(f"SELECT {', '.join(columns)} FROM runs"))
-    return compare_frames(frames[0], frames[1], names, pair_by, confidence)
+    return compare_frames(frames[0], frames[1], names, pair_by or None, confidence)
 
 
 def compare_frames(

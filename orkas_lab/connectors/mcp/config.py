@@ -13,7 +13,7 @@ from urllib.parse import urlsplit
 from orkas_lab.connectors.credentials import guard_arguments, guard_url, guard_values
 from orkas_lab.connectors.naming import name_of_command
 from orkas_lab.errors import InputError
-from orkas_lab.files import PathLike
+from orkas_lab.files import PathLike, as_path
 
 Source = PathLike | Sequence[PathLike] | Mapping[str, Any]
 
@@ -69,7 +69,7 @@ def resolve(
     command = _command(entry)
     guard_arguments(command)
     variables = guard_values(entry.get("env"), "env") | guard_values(env, "env")
-    folder = Path(cwd or entry.get("cwd") or ".").expanduser().absolute()
+    folder = as_path(cwd or entry.get("cwd") or ".").absolute()
     return Server(name or name_of_command(command), shlex.join(command), command=command, env=variables, cwd=folder)
 
 
@@ -80,7 +80,7 @@ def _entry(source: Source, name: str | None) -> tuple[str | None, Mapping[str, A
         text = os.fspath(source).strip()
         if re.match(r"\w+://", text):
             return name, {"url": text}
-        path = Path(text).expanduser()
+        path = Path(os.path.expanduser(text))  # noqa: PTH111  (it may be a command, and Path's raises on an unknown user)
         if text.lower().endswith((".json", ".jsonc")) and (" " not in text or os.path.isfile(path)):  # noqa: PTH113
             folder = path.absolute().parent
             workspace = folder.parent if folder.name in (".vscode", ".cursor") else folder

@@ -4,14 +4,14 @@ import os
 import sys
 from collections.abc import Mapping
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any, Unpack
 
 from orkas_lab import background
+from orkas_lab.arguments import explains_arguments
 from orkas_lab.connectors.contract import Options
 from orkas_lab.connectors.mcp.config import Server, Source, resolve
 from orkas_lab.connectors.mcp.connector import Ask, McpConnector
-from orkas_lab.files import PathLike
+from orkas_lab.files import PathLike, as_path
 
 
 @dataclass(eq=False)
@@ -33,6 +33,7 @@ def _running_cell() -> tuple[str | None, str | None]:
     return request.get("metadata", {}).get("cellId"), request.get("header", {}).get("msg_id")
 
 
+@explains_arguments
 def mcp(
     server: Source,
     name: str | None = None,
@@ -53,7 +54,7 @@ def mcp(
     """
     resolved = resolve(server, name, env, cwd, headers)
     trace = options.get("trace")
-    variant = (auth, protocol_version, ask, dict(options), trace and Path(trace).absolute(), resolved.script_times())
+    variant = (auth, protocol_version, ask, dict(options), trace and as_path(trace).absolute(), resolved.script_times())
     cell, execution = _running_cell()
     made = next((one for one in _latest if (one.server, one.variant) == (resolved, variant)), None)
     if made is None:

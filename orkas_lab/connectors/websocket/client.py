@@ -10,6 +10,7 @@ from websockets.asyncio.client import ClientConnection, connect
 from websockets.exceptions import ConnectionClosed, InvalidStatus
 from websockets.protocol import State
 
+from orkas_lab.arguments import explains_arguments
 from orkas_lab.connectors.base import Connector
 from orkas_lab.connectors.contract import (
     MAX_MESSAGE_BYTES,
@@ -34,6 +35,7 @@ Replies = asyncio.Queue[Message | None]
 """The replies to one message. None means that the connection has ended."""
 
 
+@explains_arguments
 class WebSocketConnector(Connector):
     """The tools or the agent that `serve` offers at a ws:// or wss:// URL."""
 

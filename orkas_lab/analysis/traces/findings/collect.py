@@ -14,6 +14,7 @@ from orkas_lab.analysis.traces.findings.finding import Finding, Thresholds
 from orkas_lab.analysis.traces.findings.folding import fold
 from orkas_lab.analysis.traces.findings.loops import loops
 from orkas_lab.analysis.traces.tables import Tables
+from orkas_lab.errors import InputError
 from orkas_lab.traces.frames import to_pandas
 
 EXAMPLES = 3
@@ -62,6 +63,8 @@ def by_kind(found: pd.DataFrame) -> pd.DataFrame:
 
 
 def failures(tables: Tables, found: pd.DataFrame) -> pd.DataFrame:
+    if not isinstance(found, pd.DataFrame) or not set(_FIELDS) <= set(found.columns):
+        raise InputError("failures takes rows of traces.findings(), with all of their columns.")
     return tables.sql(
         f"""
         WITH judged AS MATERIALIZED (SELECT run_id, passed FROM runs),

@@ -18,7 +18,9 @@ Check = Callable[["Run"], Any]
 
 
 def run_checks(tables: Tables, checks: Check | Iterable[Check]) -> Iterator[Finding]:
-    checks = [checks] if callable(checks) else list(checks)
+    checks = list(checks) if isinstance(checks, Iterable) else [checks]
+    if not all(map(callable, checks)):
+        raise InputError("checks takes a function of a run, or a list of them.")
     for run_id in tables.arrow("SELECT run_id FROM runs")["run_id"].to_pylist() if checks else ():
         run = tables.run(run_id)
         for check in checks:

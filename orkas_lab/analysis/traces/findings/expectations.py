@@ -35,7 +35,7 @@ def against_expectations(tables: Tables, writes: Iterable[str] | None, expected:
         raise InputError("No tool here is declared as a write. Name those that change something: writes=[...].")
     if wanted and writes is None and not names:
         hint = "These runs come with expected calls. To find missing, extra and wrong writes, name the tools that write"
-        warnings.warn(f"{hint}: writes=[...]. Pass writes=[] to go without.", stacklevel=4)
+        warnings.warn(f"{hint}: writes=[...]. Pass writes=[] to go without.", stacklevel=5)
     checked = list(wanted) if names else []
     for start in range(0, len(checked), RUNS_AT_ONCE):
         made = _calls(tables, some := checked[start : start + RUNS_AT_ONCE], names)
@@ -84,7 +84,7 @@ def _expected_calls(tables: Tables, expected: Expected) -> dict[str, tuple[int |
         query = "SELECT run_id, nullif(steps, 0), expected_calls FROM runs WHERE expected_calls IS NOT NULL"
         rows = zip(*tables.arrow(query).to_pydict().values(), strict=True)
         return {run_id: (step, [_made(call) for call in parsed(calls)]) for run_id, step, calls in rows}
-    if not isinstance(expected, Mapping):
+    if not isinstance(expected, Mapping) or not all(isinstance(calls, Iterable) for calls in expected.values()):
         raise InputError(
             "expected is a dict from a run's id or task id to its calls: {'7': [ol.Call('refund', {...})]}."
         )

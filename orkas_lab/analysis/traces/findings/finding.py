@@ -1,11 +1,13 @@
 """One finding, and the thresholds that decide what counts as one."""
 
 from dataclasses import dataclass
+from numbers import Real
 from typing import Any
 
 import msgspec
 
 from orkas_lab.analysis.traces.tables import Tables
+from orkas_lab.errors import InputError
 
 
 @dataclass(frozen=True)
@@ -20,6 +22,11 @@ class Thresholds:
     stall_seconds: float = 30
     """A call has stalled when it takes this long, and `stall_factor` times as long as its like."""
     stall_factor: float = 10
+
+    def __post_init__(self) -> None:
+        for name, value in vars(self).items():
+            if not isinstance(value, Real) or not float(value) >= 0:
+                raise InputError(f"The threshold {name} is a number, 0 or more, not {value!r:.60}.")
 
 
 class Finding(msgspec.Struct, gc=False):
