@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from typing import Any, Self
 
+from orkas_lab.arguments import explains_arguments
 from orkas_lab.errors import InputError, RunStateError
 from orkas_lab.journal.masking import mask_text
 from orkas_lab.journal.prompt import Prompt
@@ -27,6 +28,7 @@ MOST_NOTES = 1_000
 STREAMED_CHARACTERS = 4_000
 
 
+@explains_arguments
 class Debugger(Traveller):
     """Steps through a live, stored or imported run.
 
@@ -101,6 +103,7 @@ class Debugger(Traveller):
                 "outcome": whole.outcome,
                 "reason": whole.reason and brief(whole.reason, 600),
                 "obstacle": self._obstacle(),
+                "scanning": cursor.scan is not None,
                 "elsewhere": self._is_driven_elsewhere,
                 "has_agent": run.agent is not None and "program" not in offered,
                 "paused_by": mask_text(self._recorded_stop or (cursor.at_end and run.paused_by) or ""),

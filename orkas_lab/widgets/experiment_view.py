@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 from orkas_lab.analysis.experiments.tables import MEASURES, written
 from orkas_lab.api.experiments import Experiment
+from orkas_lab.arguments import explains_arguments
 from orkas_lab.errors import InputError
 from orkas_lab.widgets.base import Widget, request
 from orkas_lab.widgets.debugger import Debugger
@@ -16,6 +17,7 @@ if TYPE_CHECKING:
     from orkas_lab.widgets.trace_explorer import TraceExplorer
 
 
+@explains_arguments
 class ExperimentView(Widget):
     """Asks for the tools, runs the experiment, and compares two of its configurations.
 

@@ -12,18 +12,20 @@ from orkas_lab.analysis.mcp.findings import Finding
 from orkas_lab.analysis.mcp.frames import Json, Row
 from orkas_lab.analysis.mcp.tables import FINDING_COLUMNS
 from orkas_lab.api.mcp_trace import load_mcp
+from orkas_lab.arguments import explains_arguments
 from orkas_lab.errors import InputError, OrkasError
 from orkas_lab.widgets.base import Widget, request
 from orkas_lab.widgets.fallback import Fallback
 from orkas_lab.widgets.inspecting import drafts, offers
 from orkas_lab.widgets.inspecting.comparison import Comparison
 from orkas_lab.widgets.inspecting.detail import detail
-from orkas_lab.widgets.inspecting.sender import NO_CONNECTOR, Sender, Typed
+from orkas_lab.widgets.inspecting.sender import Sender, Typed
 from orkas_lab.widgets.inspecting.timeline import Filter, Show, Timeline
 
 POLL_SECONDS = 0.15
 
 
+@explains_arguments
 class McpInspector(Widget):
     """Shows MCP traffic, and what is wrong with it.
 
@@ -31,7 +33,7 @@ class McpInspector(Widget):
         source: Anything that `ol.load_mcp` reads, or its result. A connector or a run is shown live.
         peer: As in `ol.load_mcp`, and so is `follow`.
         compare: A second trace, to set beside this one.
-        connector: The `ol.mcp(...)` that takes calls from the forms, if `source` is not one.
+        connector: The `ol.mcp(...)` that takes calls from the forms, if neither `source` nor its agent has it.
         step: For a run: open at the frames of this step, or with `index` at those of one of its calls.
         on_step: Called with a step and an index to go back from a frame. By default a Debugger opens below.
     """
@@ -109,7 +111,7 @@ class McpInspector(Widget):
 
     def call(self, tool: str, arguments: Json | None = None) -> Json:
         """Call a tool with exactly these arguments, and return the result as it came."""
-        return self._sender.send(drafts.Draft("tools/call", tool, {} if arguments is None else arguments, {}))
+        return self._sender.send(drafts.tool_call(self.trace, tool, {} if arguments is None else arguments))
 
     def resend(self, frame: int, /, **edits: Any) -> Json:
         """Send a frame's request again, with these arguments changed, and return the result as it came."""
@@ -206,7 +208,6 @@ class McpInspector(Widget):
             "detail": self._chosen and detail(self.trace, self._timeline, *self._chosen, self._tree),
             "has_steps": self._leads_to_steps,
             "steps_are_above": self._on_step is not None,
-            "cannot_send": None if self._sender.connector else NO_CONNECTOR,
             "can_list": hasattr(self.trace.connector, "prompts"),
             "comparison": self._comparison and self._comparison.summary,
         }

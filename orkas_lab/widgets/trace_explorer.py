@@ -11,6 +11,7 @@ import pandas as pd
 
 from orkas_lab.analysis.traces.findings.writes import tool_names, write_tools
 from orkas_lab.api.traces import Traces, load
+from orkas_lab.arguments import explains_arguments
 from orkas_lab.errors import InputError
 from orkas_lab.files import PathLike
 from orkas_lab.widgets.base import Widget, request
@@ -27,6 +28,7 @@ if TYPE_CHECKING:
 FIRST_ROWS = 100
 
 
+@explains_arguments
 class TraceExplorer(Widget):
     """Shows an overview of some traces, their runs and their findings. A bar or a finding opens in the Debugger.
 

@@ -58,4 +58,4 @@ class DebuggerPage:
         expect(self.root.get_by_role("slider")).to_have_attribute("aria-valuenow", str(step))
         if state is not None:
             expect(self.root.locator(".ol-dbg-state[aria-current=true] text")).to_have_text(state)
-        expect(self.caption).not_to_contain_text("running")
+        expect(self.caption).not_to_contain_text(re.compile("running|looking for"))

@@ -318,3 +318,20 @@ def test_a_long_live_run_is_followed_and_scrubbed_with_few_steps_in_the_page(lab
     numbers = page.transcript.locator("[data-step]").evaluate_all("(all) => all.map((one) => +one.dataset.step)")
     assert numbers == list(range(numbers[0], numbers[0] + len(numbers)))
     assert len(numbers) < 100
+
+
+def test_a_long_search_for_a_breakpoint_can_be_paused(lab):
+    lab.execute(FINISHED_TOUR + "import threading, time\nreleased = threading.Event()")
+    page = DebuggerPage(lab, "ol.Debugger(run, step=0)")
+    lab.execute(
+        "def slow(state):\n"
+        "    released.wait(0.02 if threading.current_thread() is threading.main_thread() else None)\n"
+        "debugger.break_on(when=slow)"
+    )
+    page.click("Continue")
+    expect(page.caption).to_contain_text("looking for a breakpoint")
+    page.click("Pause")
+    expect(page.button("Continue")).to_be_visible()
+    paused_at = lab.value("debugger.position")
+    lab.execute("released.set(); debugger.wait()")
+    assert lab.value("debugger.position") == paused_at < lab.value("len(run.events)")

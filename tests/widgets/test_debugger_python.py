@@ -324,3 +324,59 @@ def test_an_error_that_is_the_whole_result_is_shown_once():
     [card] = seen(ol.Debugger(traces.run(traces.runs.run_id[0]), step=1))["content"]["calls"]
     assert card["error"]["message"] == "Error: no"
     assert "result" not in card
+
+
+def recorded(steps):
+    looks = [ol.Call("look", {"n": n}) for n in range(steps)]
+    look = ol.tool(lambda n: n, name="look", effect="read")
+    return ol.Agent(ol.ScriptedModel([*looks, "Done"]), [look], max_steps=steps + 1).run("Look")
+
+
+def test_a_predicate_over_a_recording_is_not_given_a_new_copy_of_it_each_time():
+    debugger = ol.Debugger(recorded(50), step=0)
+    lists = set()
+    debugger.break_on(when=lambda state: lists.add(id(state.messages)) or len(state.observations) == 40)
+    debugger.resume()
+    assert (debugger.step_number, len(lists)) == (40, 1)
+
+
+@pytest.mark.parametrize("treat", [list.copy, lambda kept: kept, list.reverse, list.clear, lambda kept: kept.append(0)])
+def test_a_predicate_may_keep_or_change_its_state(treat):
+    run, seen, kept = recorded(5), [], []
+    debugger = ol.Debugger(run, step=0)
+    debugger.break_on(when=lambda state: seen.append(state.messages[:]) or kept.append(treat(state.messages)))
+    start = debugger.position
+    debugger.resume()
+    moments = [start, *(event.position + 1 for event in run.events[start:] if event.event_type == "StateChanged")]
+    assert seen == [run.state_at_event(moment).messages for moment in moments]
+    assert kept[0] is None or kept == seen
+
+
+def test_a_predicate_that_raises_over_a_recording_is_switched_off():
+    debugger = ol.Debugger(recorded(5), step=0)
+    point = debugger.break_on(when=lambda state: 1 / (state.step - 2) == 7)
+    debugger.resume()
+    assert (debugger.step_number, point.enabled) == (2, False)
+
+
+@pytest.mark.parametrize(
+    ("act", "stops_at"),
+    [
+        (lambda debugger: None, 4),
+        (ol.Debugger.pause, 0),
+        (ol.Debugger.close, 0),
+        (lambda debugger: debugger.go_to(1), 1),
+        (lambda debugger: debugger.show_run(debugger.run, 2), 2),
+    ],
+)
+def test_a_slow_search_for_a_breakpoint_leaves_the_caller_free(act, stops_at, monkeypatch):
+    monkeypatch.setattr("orkas_lab.widgets.debugging.stepping.QUICK_SECONDS", -1)
+    debugger, go_on, caller = ol.Debugger(recorded(5), step=0), threading.Event(), threading.current_thread()
+    debugger.break_on(when=lambda state: threading.current_thread() is not caller and go_on.wait() and state.step == 4)
+    debugger.resume(wait=False)
+    assert debugger._snapshot()["scanning"]
+    stops_at = stops_at or debugger.step_number
+    act(debugger)
+    go_on.set()
+    debugger.wait()
+    assert (debugger.step_number, debugger._snapshot()["scanning"]) == (stops_at, False)

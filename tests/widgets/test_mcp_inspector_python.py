@@ -149,3 +149,21 @@ def test_closing_a_live_inspector_ends_its_thread():
     inspector.close()
     follower.join(60)
     assert not follower.is_alive()
+
+
+def test_a_run_resends_through_the_connector_that_its_agent_has_for_that_server(inspect, notes):
+    with ol.mcp([sys.executable, "-m", "orkas_lab.demo.mcp_server"], "spare", prefix="spare_") as spare:
+        calls = [ol.Call("read_note", {"note_id": 1}), ol.Call("spare_read_note", {"note_id": 1})]
+        agent = ol.Agent(ol.ScriptedModel([*calls, "Done"]), [notes, spare])
+        run = agent.run("Read")
+        inspector, before = inspect(run, step=2), (len(notes.frames), len(spare.frames), run.events)
+        assert "Shipping" in json.dumps(inspector.resend(inspector.selected, note_id=2))
+        assert (len(notes.frames), len(spare.frames) - 2, run.events) == before
+
+        stored = inspect(agent.journal.run(run.id), step=2)
+        with pytest.raises(ol.InputError, match="connector="):
+            stored.resend(stored.selected)
+        spare.name = notes.name
+        twins = inspect(run, step=1)
+        with pytest.raises(ol.InputError, match="several servers named"):
+            twins.resend(twins.selected)

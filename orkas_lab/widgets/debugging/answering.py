@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from typing import Any
 
+from orkas_lab.arguments import explains_arguments
 from orkas_lab.errors import RunStateError
 from orkas_lab.kernel.state import PendingCall
 from orkas_lab.widgets.base import request
@@ -10,6 +11,7 @@ from orkas_lab.widgets.debugging.editing import editable, read_json, read_result
 from orkas_lab.widgets.debugging.stepping import NO_AGENT, Stepper
 
 
+@explains_arguments
 class Answerer(Stepper):
     """Each answer is for `waiting`. The run then goes on as it was going: for one step, or to the end."""
 

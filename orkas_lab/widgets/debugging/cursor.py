@@ -1,13 +1,13 @@
 """The moment of a run that the Debugger shows, and the moments to which it can move."""
 
 from bisect import bisect_left
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Sequence
 
 from orkas_lab.errors import InputError
 from orkas_lab.journal.events import Event
-from orkas_lab.kernel.breakpoints import Breakpoint, Breakpoints
 from orkas_lab.kernel.fold import Fold
 from orkas_lab.kernel.log import RunLog
+from orkas_lab.widgets.debugging.scanning import Scan
 
 
 class Cursor:
@@ -16,6 +16,8 @@ class Cursor:
     def __init__(self, log: RunLog) -> None:
         self.log = log
         self._position: int | None = None
+        self.scan: Scan | None = None
+        """The search for a breakpoint that is moving the cursor."""
 
     @property
     def position(self) -> int:
@@ -37,10 +39,16 @@ class Cursor:
         return self.log.fold if self.at_end else self.log.fold_at(self.position)
 
     def seek(self, position: int) -> None:
-        self._position = None if position >= len(self.log.events) else max(position, 1)
+        with self.log.lock:
+            self._position, self.scan = None if position >= len(self.log.events) else max(position, 1), None
 
     def to_end(self) -> None:
-        self._position = None
+        with self.log.lock:
+            self._position = self.scan = None
+
+    def halt(self) -> None:
+        with self.log.lock:
+            self.scan = None
 
     def to_step(self, number: int) -> None:
         steps = len(self.log.fold.steps)
@@ -72,30 +80,15 @@ class Cursor:
     def last_transition(self) -> Event | None:
         return _first_transition(self.log.events, range(self.position - 1, -1, -1))
 
-    def to_breakpoint(self, points: Iterable[Breakpoint]) -> str | None:
-        """Go through the recording to where a live run would have paused, and say why. Else go to its end."""
-        breakpoints = Breakpoints()
-        for point in points:
-            if point.enabled:
-                breakpoints.add(point.state, point.tool, point.error, point.when, point.label)
-        fold = self.log.fold_at(self.position)
-        # What holds already is no news.
-        breakpoints.after_transition(fold)
-        for reason in _reasons(breakpoints, fold, self.log.events[self.position :] if breakpoints else []):
-            if reason is not None:
-                self.seek(fold.position)
-                return reason
-        self.to_end()
-        return None
+    def follow(self, scan: Scan) -> bool:
+        """Go to where the scan has got. False if it has been called off, as by any other move."""
+        with self.log.lock:
+            if self.scan is not scan:
+                return False
+            self.seek(len(self.log.events) if scan.is_over and scan.reason is None else scan.position)
+            self.scan = None if scan.is_over else scan
+            return True
 
 
 def _first_transition(events: Sequence[Event], positions: range) -> Event | None:
     return next((events[at] for at in positions if events[at].event_type == "StateChanged"), None)
-
-
-def _reasons(breakpoints: Breakpoints, fold: Fold, events: list[Event]) -> Iterator[str | None]:
-    for event in events:
-        fold.apply(event)
-        if event.event_type == "StateChanged":
-            yield breakpoints.after_transition(fold)
-            yield from map(breakpoints.before_call, fold.open_calls)

@@ -1,10 +1,12 @@
 """Moving through a run: over what is recorded by a cursor, and past its end by driving the run."""
 
+import operator
 import threading
 from concurrent import futures
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from typing import Any, Self
 
+from orkas_lab.arguments import explains_arguments
 from orkas_lab.errors import InputError, JournalError, RunStateError
 from orkas_lab.journal.archive import Archive
 from orkas_lab.kernel.breakpoints import Breakpoint, Predicate
@@ -16,14 +18,18 @@ from orkas_lab.kernel.state import ExecutionState
 from orkas_lab.widgets.base import Widget, request
 from orkas_lab.widgets.debugging import notebook
 from orkas_lab.widgets.debugging.cursor import Cursor
+from orkas_lab.widgets.debugging.scanning import Scan
 from orkas_lab.widgets.debugging.transcript import Marks
 
 NO_AGENT = "This run was loaded, so it has no model or tools. Open it with yours: ol.Debugger(run, agent=agent)."
 POLL_SECONDS = 0.4
 QUICK_SECONDS = 0.015
 """A click waits this long for the run, so that a quick step is painted once and not twice."""
+SCAN_SECONDS = 0.2
+"""How often a long Continue over a recording shows where it has got."""
 
 
+@explains_arguments
 class Stepper(Widget):
     """Each control blocks until the run has stopped, unless `wait=False`."""
 
@@ -36,6 +42,7 @@ class Stepper(Widget):
         self._runs: dict[str, Run] = {}
         self._set_going: set[Run] = set()
         self._closed = threading.Event()
+        self._scanner: threading.Thread | None = None
         self._show(run, step, index, agent)
         super().__init__()
         self._unsubscribe = run.subscribe(self._changed)
@@ -48,7 +55,7 @@ class Stepper(Widget):
                 f"The Debugger takes one run, not {type(run).__name__}. Get one from agent.start(task), "
                 "ol.last_run(), ol.Journal(path).run(id) or ol.load(path).run(id)."
             )
-        cursor = Cursor(run.log)
+        cursor, index = Cursor(run.log), _checked_index(index)
         _catch_up(run)
         if step is not None:
             cursor.to_step(step)
@@ -92,13 +99,14 @@ class Stepper(Widget):
 
     def go_to(self, step: int, index: int | None = None) -> None:
         """Select the end of a step, and with `index` one of its calls. -1 is the last step."""
+        index = _checked_index(index)
         _catch_up(self.run)
         self._cursor.to_step(step)
         self._moved(index)
 
     def go_to_event(self, position: int) -> None:
         """Select the moment just after the event at `position`."""
-        self._cursor.seek(position + 1)
+        self._cursor.seek(operator.index(position) + 1)
         self._moved(self.run.log.events[self.position - 1].payload.get("index"))
 
     def step(self, wait: bool = True) -> None:
@@ -127,13 +135,17 @@ class Stepper(Widget):
 
     def resume(self, wait: bool = True) -> None:
         """Continue to a breakpoint, a call that waits for a person, or the end."""
-        if not self._cursor.at_end:
-            reason = self._cursor.to_breakpoint(self.run.breakpoints)
-            self._moved()
-            self._recorded_stop = reason
-            if reason is not None or self._obstacle() is not None:
-                return
-        self._drive("end", wait)
+        if self._cursor.at_end:
+            self._drive("end", wait)
+            return
+        scan = self._cursor.scan = Scan(self.run.log, self.position, self.run.breakpoints)
+        if not self._scan_for(QUICK_SECONDS, scan, wait):
+            return
+        if wait:
+            self._scan_on(scan, wait)
+        else:
+            self._scanner = threading.Thread(target=self._scan_apart, args=[scan], name="orkas-scan", daemon=True)
+            self._scanner.start()
 
     def next_failure(self, backwards: bool = False) -> None:
         """Select the nearest step with a failed call or an unusable reply, if there is one."""
@@ -147,11 +159,13 @@ class Stepper(Widget):
     @request
     def pause(self) -> None:
         """Pause once the model call or tool call under way has ended."""
+        self._halt()
         self.run.pause()
 
     @request
     def interrupt(self) -> None:
         """Pause at once. A model call or a read is dropped, and a write is left to finish."""
+        self._halt()
         for run in self.runs:
             if run.is_running:
                 run.interrupt()
@@ -164,6 +178,8 @@ class Stepper(Widget):
 
     def wait(self, timeout: float | None = None) -> None:
         """Block until the run has stopped."""
+        if self._scanner is not None:
+            self._scanner.join(timeout)
         self.run.wait(timeout)
 
     def break_on(
@@ -184,6 +200,7 @@ class Stepper(Widget):
         super().close()
 
     def _let_go(self) -> None:
+        self._halt()
         for run in self._set_going.copy():
             if run.is_running:
                 run.interrupt()
@@ -211,6 +228,38 @@ class Stepper(Widget):
     def _moved(self, call: int | None = None) -> None:
         self._call, self._recorded_stop = call, None
         self._changed()
+
+    def _scan_for(self, seconds: float, scan: Scan, wait: bool) -> bool:
+        """True if there is more to go through. Past the recording's end, the run itself goes on."""
+        scan.advance(seconds)
+        # A click must not show another run just before this one is set going.
+        with nullcontext() if wait else self._lock:
+            if not self._cursor.follow(scan):
+                return False
+            self._call, self._recorded_stop = None, scan.reason
+            self._changed()
+            if scan.is_over and scan.reason is None and self._obstacle() is None:
+                self._drive("end", wait)
+        return not scan.is_over
+
+    def _scan_on(self, scan: Scan, wait: bool) -> None:
+        try:
+            while self._scan_for(SCAN_SECONDS, scan, wait):
+                pass
+        finally:
+            if self._cursor.scan is scan:
+                self._halt()
+
+    def _scan_apart(self, scan: Scan) -> None:
+        try:
+            self._scan_on(scan, wait=False)
+        except Exception as error:
+            self._show_error(error)
+
+    def _halt(self) -> None:
+        if self._cursor.scan is not None:
+            self._cursor.halt()
+            self._changed()
 
     def _drive(self, go: Until, wait: bool) -> None:
         run, obstacle = self.run, self._obstacle()
@@ -269,6 +318,11 @@ class Stepper(Widget):
     @request
     def _select_failure(self, backwards: bool) -> None:
         self.next_failure(backwards)
+
+
+def _checked_index(index: int | None) -> int | None:
+    """At once, since a wrong one would only fail the next paint."""
+    return None if index is None else operator.index(index)
 
 
 def _catch_up(run: Run) -> None:

@@ -22,6 +22,7 @@ class Draft:
     values: Any
     offer: Json
     """The tool or prompt as its server listed it."""
+    server: str | None
 
     @property
     def schema(self) -> Json:
@@ -57,9 +58,17 @@ def can_resend(trace: McpTrace, row: Row) -> bool:
 
 def fresh(trace: McpTrace, server: str | None, method: str, name: str) -> Draft:
     if method not in _WITH_ARGUMENTS:
-        return Draft(method, None, {"uri": name}, {})
+        return Draft(method, None, {"uri": name}, {}, server)
     listed = dig(trace.servers().get(server or "server"), _WITH_ARGUMENTS[method]) or []
-    return Draft(method, name, {}, next((one for one in listed if dig(one, "name") == name), {}))
+    return Draft(method, name, {}, next((one for one in listed if dig(one, "name") == name), {}), server)
+
+
+def tool_call(trace: McpTrace, tool: str, arguments: Any) -> Draft:
+    """For the one server in the trace that lists the tool, or the only server there is."""
+    servers = trace.servers()
+    listing = [name for name, said in servers.items() if any(dig(one, "name") == tool for one in said["tools"] or ())]
+    likely = listing or list(servers)
+    return Draft("tools/call", tool, arguments, {}, likely[0] if len(likely) == 1 else None)
 
 
 def recorded(trace: McpTrace, row: Row) -> Draft:
@@ -75,4 +84,4 @@ def recorded(trace: McpTrace, row: Row) -> Draft:
         draft = fresh(trace, server, method, params["name"])
         draft.values = params.get("arguments", {})
         return draft
-    return Draft(method, None, {key: value for key, value in params.items() if key != "_meta"}, {})
+    return Draft(method, None, {key: value for key, value in params.items() if key != "_meta"}, {}, server)

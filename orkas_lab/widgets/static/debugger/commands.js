@@ -7,7 +7,7 @@ import { saveDialog } from "./save.js";
 import { whatIfDialog } from "./what_if.js";
 
 const isBehind = (state) => state.position < state.events;
-const isRunning = (state) => state.obstacle === "running" && !state.elsewhere;
+const isRunning = (state) => state.scanning || (state.obstacle === "running" && !state.elsewhere);
 const canGoOn = (state) => isBehind(state) || !(state.obstacle || state.waiting?.reason);
 
 export function commands(view, finder) {

@@ -9,7 +9,8 @@ const TONES = ["model", "tool", "wait", "error"];
 const LEGEND = "Purple: a reply. Teal: calls. Amber: a write. Red: a failure.";
 const OUTCOMES = { max_steps: "out of steps", budget: "out of budget", loop: "ended in a loop" };
 
-function standing({ obstacle, elsewhere, outcome, waiting, has_delegated }) {
+function standing({ obstacle, elsewhere, outcome, waiting, has_delegated, scanning }) {
+  if (scanning) return ["looking for a breakpoint", "tool"];
   if (obstacle === "running") return [elsewhere ? "running elsewhere" : "running", "tool"];
   if (waiting?.reason) return ["waits for you", "wait"];
   if (outcome) return [OUTCOMES[outcome] ?? outcome, outcome === "finished" ? "ok" : "error"];

@@ -12,9 +12,10 @@ export function requestForm(kernel, about) {
   const fail = (error) => fill(outcome, notice("error", error.message));
   let typed;
   let isSending = false;
+  let canSend = false;
 
   async function send(anyway) {
-    if (isSending || kernel.state.cannot_send) return;
+    if (isSending || !canSend) return;
     isSending = true;
     fill(outcome, loading("Waiting for the server…"));
     await kernel.attempt("submit", { about, typed: typed(), anyway }).then(showOutcome, fail);
@@ -28,7 +29,8 @@ export function requestForm(kernel, about) {
     fill(outcome, verdict, jsonTree(kernel, result));
   }
 
-  function draw({ fields, json, may_write: mayWrite }, asJson) {
+  function draw({ fields, json, may_write: mayWrite, cannot_send: reason }, asJson) {
+    canSend = !reason;
     const showsJson = asJson || !fields;
     if (showsJson) {
       const rows = Math.min(14, json.split("\n").length + 2);
@@ -47,7 +49,6 @@ export function requestForm(kernel, about) {
         draw(form, !showsJson);
         focusFirst();
       }, fail);
-    const { cannot_send: reason } = kernel.state;
     fill(
       actions,
       button({ icon: "play", label: "Send", kind: "primary", disabled: Boolean(reason), onclick: () => send(false) }),
