@@ -1,8 +1,8 @@
 """The agent loop beside LangGraph at its best: time per step, disk, loading one step's state, and start-up.
 
-Run from the checkout: python -m benchmarks.runtime [--steps 10 100 1000 10000]
+Run from the checkout: python -m benchmarks.runtime [--steps 1 10 100 1000 10000]
 Each step is one scripted decision and one tool call with 1 KB of prose as its result,
-with the journal on disk and all defaults.
+with the journal on disk and all defaults. Each figure is a median over runs that follow each other on one open file.
 LangGraph has its SQLite saver at synchronous=NORMAL, a DeltaChannel, a bare function call for the tool, and for each
 figure the better of two snapshot frequencies.
 """
@@ -46,10 +46,11 @@ async def look_up_async(key: int) -> str:
     return look_up(key)
 
 
-TOOLS = {
-    "read": ol.tool(look_up, effect="read"),
-    "async": ol.tool(look_up_async, name="look_up", effect="read"),
-    "write": ol.tool(look_up, effect="write"),
+SETTINGS = {
+    "read": {"tools": ol.tool(look_up, effect="read")},
+    "window": {"tools": ol.tool(look_up, effect="read"), "window": True},
+    "async": {"tools": ol.tool(look_up_async, name="look_up", effect="read")},
+    "write": {"tools": ol.tool(look_up, effect="write"), "grant": "look_up"},
 }
 
 
@@ -68,16 +69,17 @@ def probes(steps):
 
 
 def repeats(steps):
-    return max(1, min(15, 3000 // steps))
+    return max(1, min(50, 5000 // steps))
 
 
 def ours(steps, kind, folder):
     script = [*(ol.Call("look_up", {"key": key}) for key in range(steps - 1)), "Done"]
-    agent = ol.Agent(ol.ScriptedModel(script), [TOOLS[kind]], grant=["look_up"], max_steps=steps, journal=folder / "j")
+    agent = ol.Agent(ol.ScriptedModel(script), max_steps=steps, journal=folder / "j", **SETTINGS[kind])
     trials = [timed(lambda: agent.run("Go")) for _ in range(repeats(steps))]
     run = trials[-1][1]
     assert run.outcome == "finished" and len(run.steps) == steps
     state = median(timed(lambda n=n: run.state_at(n))[0] for n in probes(steps))
+    agent.journal.store.close_if_idle()
     return median(seconds for seconds, _ in trials) / steps, size(folder) / len(trials), state
 
 
@@ -113,7 +115,7 @@ def peer(steps, frequency, folder):
         assert len(result["messages"]) == 2 * steps
         times.append(seconds)
     ids = connection.execute("SELECT checkpoint_id FROM checkpoints WHERE thread_id = '0' ORDER BY 1").fetchall()
-    configs = [{"configurable": {"thread_id": "0", "checkpoint_id": ids[2 * n][0]}} for n in probes(steps)]
+    configs = [{"configurable": {"thread_id": "0", "checkpoint_id": ids[min(2 * n, len(ids) - 1)][0]}} for n in probes(steps)]
     state = median(timed(lambda c=config: graph.get_state(c))[0] for config in configs)
     connection.close()
     return median(times) / steps, size(folder) / len(times), state
@@ -131,12 +133,12 @@ def start_up(code):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--steps", type=int, nargs="+", default=[10, 100, 1000, 10_000])
+    parser.add_argument("--steps", type=int, nargs="+", default=[1, 10, 100, 1000, 10_000])
     in_scratch(ours, 10, "read")
-    measures = ("µs a step: read, async, write", "KB on disk", "One state, ms")
+    measures = (f"µs a step: {', '.join(SETTINGS)}", "KB on disk", "One state, ms")
     print("| Steps |", *(f"{measure} | LangGraph | Ratio |" for measure in measures))
     for steps in parser.parse_args().steps:
-        (step, disk, state), *others = (in_scratch(ours, steps, kind) for kind in TOOLS)
+        (step, disk, state), *others = (in_scratch(ours, steps, kind) for kind in SETTINGS)
         best = [
             min(figures) for figures in zip(*(in_scratch(peer, steps, f) for f in SNAPSHOT_FREQUENCIES), strict=True)
         ]

@@ -14,10 +14,13 @@ from orkas_lab.gateway.context import current_call
 from orkas_lab.gateway.threads import Handback, run_in_thread
 from orkas_lab.gateway.tool import Tool
 from orkas_lab.journal.conversion import to_json
+from orkas_lab.journal.masking import mask_text
 
 MAX_YIELDED = 1_000_000
 _QUICK_SECONDS = 0.0003
 _LAZY = (Iterator, range)
+# Asking whether a value is awaitable or lazy goes through abstract classes, which is slow.
+_READY = frozenset({str, dict, list, int, float, bool, type(None)})
 
 
 @dataclass
@@ -52,8 +55,9 @@ class Attempt:
             self._await(lambda: self.tool.function(*args, **kwargs))
         else:
             handback = Handback(lambda: self._loop.call_soon_threadsafe(self._returned))
-            run_in_thread(lambda: self._context.run(self._call, args, kwargs), handback.send)
-            if not handback.arrives_within(_QUICK_SECONDS if self.tool.was_quick else 0):
+            is_quick = self.tool.was_quick
+            run_in_thread(lambda: self._context.run(self._call, args, kwargs), handback.send, is_quick)
+            if not handback.arrives_within(_QUICK_SECONDS if is_quick else 0):
                 return
             if self._has_posted:  # What the tool recorded is queued on the loop, and must come before its result.
                 self._loop.call_soon(self._returned)
@@ -78,7 +82,7 @@ class Attempt:
             self._task.cancel()
 
     def record(self, event_type: str, payload: dict[str, Any]) -> None:
-        payload = {**payload, "step": self.step, "index": self.index}
+        event_type, payload = mask_text(event_type), {**payload, "step": self.step, "index": self.index}
         if background.is_current():
             self.recorder(event_type, payload)
         else:
@@ -103,7 +107,9 @@ class Attempt:
         try:
             value = self.tool.function(*args, **kwargs)
             self.tool.was_quick = time.monotonic() - began < _QUICK_SECONDS / 3
-            if isinstance(value, AsyncIterator):
+            if type(value) in _READY:
+                self._keep(value)
+            elif isinstance(value, AsyncIterator):
                 self.value = _gather(value)
             elif isawaitable(value):  # a plain wrapper around an async function
                 self.value = value
@@ -113,7 +119,7 @@ class Attempt:
             self.error = error
 
     def _returned(self) -> None:
-        if isawaitable(self.value):
+        if type(self.value) not in _READY:
             self._await(lambda: self.value)
         else:
             self._end()
@@ -130,7 +136,7 @@ class Attempt:
 
     def _keep(self, value: Any) -> None:
         cut = None
-        if isinstance(value, _LAZY):
+        if type(value) not in _READY and isinstance(value, _LAZY):
             value = list(islice(value, MAX_YIELDED))
             cut = f"only the first {MAX_YIELDED:,} items were read" if len(value) == MAX_YIELDED else None
         self.value, _, loss = to_json(value)

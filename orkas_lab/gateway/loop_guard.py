@@ -39,12 +39,8 @@ class LoopGuard:
 
     async def objection(self, call: CallRecord, steps: Sequence[Step]) -> str | None:
         """What to tell the model in place of running `call`, or None to run it."""
-        if call.step <= self.repeats:
-            return None
         earlier = self.earlier(call, steps)
         rivals = [other for other in earlier if other.asked.tool == call.asked.tool and other.step < call.step]
-        if len(rivals) < self.repeats:
-            return None
         mark = _fingerprint(call)
         same = [o for o in rivals if _fingerprint(o) == mark or (self.embedder and await self._reworded(o, call))]
         if len({other.step for other in same}) < self.repeats or _made_progress(call, same, earlier):
@@ -83,6 +79,26 @@ class LoopGuard:
             a, b = np.asarray(self.embedder(list(texts)), dtype=float)
             self._vectors.update(zip(texts, (a, b), strict=True))
         return float(a @ b / (np.linalg.norm(a) * np.linalg.norm(b) or 1.0))
+
+
+class Sightings:
+    """The steps in which one run made each call. Most calls are new, and this tells so without comparing them."""
+
+    def __init__(self) -> None:
+        self._steps: dict[int, list[int]] = {}
+        self._noted = 0
+
+    def are_enough_for(self, guard: LoopGuard, call: CallRecord, steps: Sequence[Step]) -> bool:
+        """When it says no, the guard has no objection."""
+        if guard.embedder:
+            return True
+        before_window = max(0, call.step - guard.window)
+        for step in steps[max(self._noted, before_window) : call.step - 1]:
+            for other in step.calls:
+                self._steps.setdefault(_fingerprint(other), []).append(step.number)
+        self._noted = call.step - 1
+        seen = self._steps.get(_fingerprint(call), ())
+        return len(seen) >= guard.repeats and seen[-guard.repeats] > before_window
 
 
 def _made_progress(call: CallRecord, same: list[CallRecord], earlier: list[CallRecord]) -> bool:

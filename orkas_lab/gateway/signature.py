@@ -47,14 +47,15 @@ class Signature:
             self.schema = schema
             return
         parameters = [p for p in inspect.signature(function).parameters.values() if p.name not in self._bound]
-        self._named = [p for p in parameters if p.kind not in (p.VAR_POSITIONAL, p.VAR_KEYWORD)]
+        named = [p for p in parameters if p.kind not in (p.VAR_POSITIONAL, p.VAR_KEYWORD)]
+        self._places = [(p.name, p.kind is p.POSITIONAL_ONLY, isinstance(p.default, FieldInfo)) for p in named]
         notes = {param.arg_name: param.description for param in doc.params}
         try:
-            hints = get_type_hints(inner, localns=_caller_names(inner), include_extras=True) if self._named else {}
+            hints = get_type_hints(inner, localns=_caller_names(inner), include_extras=True) if named else {}
             # Fields are numbered, since a parameter may be called "schema" or "_x", which pydantic reserves.
             fields: dict[str, Any] = {
                 f"field{number}": _field(parameter, hints.get(parameter.name, Any), notes.get(parameter.name))
-                for number, parameter in enumerate(self._named)
+                for number, parameter in enumerate(named)
             }
             takes_more = any(p.kind is p.VAR_KEYWORD for p in parameters)
             config = ConfigDict(extra="allow" if takes_more else "forbid")
@@ -76,18 +77,18 @@ class Signature:
         if self._model is None:
             return [], msgspec.json.decode(data)
         try:
-            values = self._model.model_validate_json(data)
+            values = self._model.__pydantic_validator__.validate_json(data)
         except ValidationError as error:
             problems = (f"{'.'.join(map(str, e['loc']))}: {e['msg']}" for e in error.errors()[:10])
             raise InputError("; ".join(problems)) from None
         except Exception as error:  # from the user's own validator
             raise InputError(f"{type(error).__name__}: {error}") from None
-        args, kwargs = [], dict(values.model_extra or {})
-        for parameter, value in zip(self._named, values.__dict__.values(), strict=True):
-            if parameter.kind is parameter.POSITIONAL_ONLY:
+        args, kwargs = [], values.__pydantic_extra__ or {}
+        for (name, is_positional, has_field_default), value in zip(self._places, values.__dict__.values(), strict=True):
+            if is_positional:
                 args.append(value)
-            elif parameter.name in arguments or isinstance(parameter.default, FieldInfo):
-                kwargs[parameter.name] = value
+            elif name in arguments or has_field_default:
+                kwargs[name] = value
         return args, kwargs
 
 

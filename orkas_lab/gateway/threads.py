@@ -3,11 +3,12 @@
 import os
 import threading
 from collections.abc import Callable
-from queue import SimpleQueue
+
+from orkas_lab.gateway.doorbell import Doorbell, new_doorbell
 
 _MOST_IDLE = 32
 Job = tuple[Callable[[], None], Callable[[], object]]
-_idle: list[SimpleQueue[Job]] = []
+_idle: list[tuple[list[Job], Doorbell]] = []
 
 
 class Handback:
@@ -23,35 +24,39 @@ class Handback:
         self._done.acquire()
 
     def send(self) -> None:
-        if self._first.acquire(blocking=False):
+        if self._first.acquire(False):
             self._done.release()
         else:
             self._wake_loop()
 
     def arrives_within(self, seconds: float) -> bool:
         """If not, the loop is woken when it does."""
-        return self._done.acquire(timeout=seconds) or not self._first.acquire(blocking=False)
+        return self._done.acquire(True, seconds) or not self._first.acquire(False)
 
 
-def run_in_thread(work: Callable[[], None], then: Callable[[], object]) -> None:
+def run_in_thread(work: Callable[[], None], then: Callable[[], object], caller_waits: bool = False) -> None:
     """Run `work`, which must not raise, and call `then` once its thread is free for the next job."""
     try:
-        inbox = _idle.pop()
+        inbox, doorbell = _idle.pop()
     except IndexError:
-        inbox = SimpleQueue()
-        threading.Thread(target=_serve, args=(inbox,), name="orkas-tool", daemon=True).start()
-    inbox.put((work, then))
+        threading.Thread(target=_serve, args=([(work, then)],), name="orkas-tool", daemon=True).start()
+    else:
+        inbox.append((work, then))
+        doorbell.ring(caller_waits)
 
 
-def _serve(inbox: SimpleQueue[Job]) -> None:
-    wanted = True
-    while wanted:
-        work, then = inbox.get()
+def _serve(inbox: list[Job]) -> None:
+    doorbell = new_doorbell()
+    while True:
+        work, then = inbox.pop()
         work()
-        if wanted := len(_idle) < _MOST_IDLE:
-            _idle.append(inbox)
+        if is_wanted := len(_idle) < _MOST_IDLE:
+            _idle.append((inbox, doorbell))
         then()
         del work, then
+        if not is_wanted:
+            return
+        doorbell.wait()
 
 
 if hasattr(os, "register_at_fork"):

@@ -2,7 +2,7 @@
 
 import zlib
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
 import msgspec
 import zstandard
@@ -16,7 +16,7 @@ LAST_POSITION = (1 << POSITION_BITS) - 1
 _decode = msgspec.json.Decoder(list[Entry]).decode
 
 
-class Commit(NamedTuple):
+class Commit(msgspec.Struct, frozen=True, gc=False):
     key: int
     events: int
     checksum: int

@@ -17,9 +17,9 @@ def to_json(value: Any) -> tuple[Any, bytes, str | None]:
     """A plain copy of `value`, its encoding, and what was lost, if anything. Never raises."""
     try:
         data = msgspec.json.encode(value)
-        plain = msgspec.json.decode(data)
-        if isinstance(plain, str) and type(value) is str:
+        if type(value) is str:
             return value, data, None
+        plain = msgspec.json.decode(data)
         if plain == value and not _too_deep(plain, data):
             return plain, data, None
     except Exception:  # A user's __eq__ can raise anything, and the slow path copes with all of it.

@@ -5,6 +5,7 @@ import sqlite3
 import threading
 import time
 from contextlib import closing, suppress
+from math import inf
 from pathlib import Path
 from types import TracebackType
 
@@ -16,6 +17,7 @@ from orkas_lab.journal.host_lock import HostLock
 APPLICATION_ID = int.from_bytes(b"ORKS")
 BUSY_SECONDS = 30
 CHECKPOINT_SECONDS = 2.0
+BURST_SECONDS = 0.05
 
 _SCHEMA = f"""
 BEGIN IMMEDIATE;
@@ -45,6 +47,8 @@ class Database:
         self._db: sqlite3.Connection | None = None
         self._host: HostLock | None = None
         self._files: tuple[int | None, ...] = ()
+        self._checkpointed = -inf
+        self._emptying: threading.Timer | None = None
 
     def __enter__(self) -> sqlite3.Connection:
         self._lock.acquire()
@@ -61,8 +65,11 @@ class Database:
             raise
 
     def __exit__(self, kind: object, error: BaseException | None, traceback: TracebackType | None) -> None:
+        if error is None:
+            self._lock.release()
+            return
         try:
-            if error is not None and self._db is not None:
+            if self._db is not None:
                 with suppress(sqlite3.Error):
                     self._db.rollback()
             if isinstance(error, sqlite3.Error | OSError):
@@ -79,22 +86,29 @@ class Database:
         )
 
     def checkpoint(self) -> None:
-        """Move the WAL into the main file, so that a copy of that one file holds everything."""
+        """Move the WAL into the main file, so that a copy of that one file holds everything.
+
+        Writing over a WAL is much quicker than growing an empty one, so a burst of runs empties it only now and then.
+        """
         with self as db:
-            db.execute("PRAGMA busy_timeout=0")
-            try:
-                deadline = time.monotonic() + CHECKPOINT_SECONDS
-                busy, written, moved = db.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()
-                # Another process can be in the way for a moment. What it writes later is its own to move.
-                while busy and (moved < written or moved < 0) and time.monotonic() < deadline:
-                    time.sleep(0.002)
-                    busy, now_written, moved = db.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()
-                    written = now_written if written < 0 or 0 <= now_written < written else written
-            finally:
-                db.execute(f"PRAGMA busy_timeout={BUSY_SECONDS * 1000}")
+            is_burst = time.monotonic() - self._checkpointed < BURST_SECONDS
+            _move_wal(db, "RESTART" if is_burst else "TRUNCATE", CHECKPOINT_SECONDS)
+            self._checkpointed = time.monotonic()
+            if is_burst and self._emptying is None:
+                self._emptying = threading.Timer(BURST_SECONDS, self._empty_wal)
+                self._emptying.daemon = True
+                self._emptying.start()
+
+    def _empty_wal(self) -> None:
+        with self._lock, suppress(sqlite3.Error):
+            timer, self._emptying = self._emptying, None
+            if timer is not None and self._db is not None and not self.pins:
+                timer.cancel()
+                _move_wal(self._db, "TRUNCATE", 0)
 
     def close(self) -> None:
         with self._lock:
+            self._empty_wal()  # Left behind, it would be applied to a file that has been put in the journal's place.
             db, host, self._db, self._host = self._db, self._host, None, None
             if db is not None:
                 with suppress(sqlite3.Error):
@@ -156,6 +170,20 @@ class Database:
         else:
             advice = "Check that it is a file in a folder you can write to, on a disk with free space."
         return JournalError(f"Cannot use the journal {self.path}: {error}. {advice}")
+
+
+def _move_wal(db: sqlite3.Connection, mode: str, patience: float) -> None:
+    statement, deadline = f"PRAGMA wal_checkpoint({mode})", time.monotonic() + patience
+    db.execute("PRAGMA busy_timeout=0")
+    try:
+        busy, written, moved = db.execute(statement).fetchone()
+        # Another process can be in the way for a moment. What it writes later is its own to move.
+        while busy and (moved < written or moved < 0) and time.monotonic() < deadline:
+            time.sleep(0.002)
+            busy, now_written, moved = db.execute(statement).fetchone()
+            written = now_written if written < 0 or 0 <= now_written < written else written
+    finally:
+        db.execute(f"PRAGMA busy_timeout={BUSY_SECONDS * 1000}")
 
 
 def _inode(path: str) -> int | None:

@@ -96,9 +96,7 @@ class CallRecord(msgspec.Struct, gc=False):
     @property
     def shown(self) -> str:
         """The text that the model saw."""
-        if "shown" in self.finish:
-            return str(self.finish["shown"])
-        return self.whole_text
+        return str(self.finish["shown"]) if "shown" in self.finish else finish_text(self.finish)
 
     @property
     def whole_text(self) -> str:
@@ -110,7 +108,7 @@ class CallRecord(msgspec.Struct, gc=False):
 
     @property
     def message(self) -> Message:
-        return Message("tool", self.shown, call_id=self.asked.id, tool=self.tool, is_error="error" in self.finish)
+        return Message("tool", self.shown, call_id=self.asked.id, tool=self.asked.tool, is_error="error" in self.finish)
 
     def __repr__(self) -> str:
         state = self.error["kind"] if self.error else self.status

@@ -13,6 +13,7 @@ from pathlib import Path
 from typing import Any
 
 import msgspec
+from msgspec.structs import astuple
 
 from orkas_lab.errors import JournalError, RunBusyError
 from orkas_lab.files import PathLike
@@ -64,7 +65,7 @@ class SqliteStore:
                 (first.trace_id, first.parent_trace_id, fork_of, first.position, time.time()),
             )
             commit = _pack(db, number, events)
-            db.execute(_INSERT, merge([commit]) if len(commit.data) > _MERGE_BYTES else commit)
+            db.execute(_INSERT, astuple(merge([commit]) if len(commit.data) > _MERGE_BYTES else commit))
             db.commit()
 
     def has(self, run_id: str) -> bool:
@@ -106,7 +107,7 @@ class SqliteStore:
             try:
                 stored = db.execute(
                     "INSERT INTO commits SELECT ?, ?, ?, ? FROM runs WHERE number = ? AND owner = ?",
-                    (*commit, held.number, claim.token),
+                    (*astuple(commit), held.number, claim.token),
                 ).rowcount
             finally:
                 if durable:
@@ -257,7 +258,7 @@ def _merge_loose(db: sqlite3.Connection, held: _Held) -> None:
     loose, held.loose, held.size = held.loose, [], 0
     if loose:
         db.execute("DELETE FROM commits WHERE key BETWEEN ? AND ?", (loose[0].key, loose[-1].key))
-        db.execute(_INSERT, merge(loose))
+        db.execute(_INSERT, astuple(merge(loose)))
 
 
 def _digest(body: bytes) -> str:

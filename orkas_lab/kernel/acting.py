@@ -6,6 +6,7 @@ from functools import partial
 from typing import Any
 
 from orkas_lab.errors import InputError, RunStateError, ToolError
+from orkas_lab.gateway.loop_guard import Sightings
 from orkas_lab.gateway.registry import Registry
 from orkas_lab.gateway.shaping import page, reader
 from orkas_lab.gateway.tool import Tool
@@ -34,6 +35,7 @@ class Actor:
     ) -> None:
         self.log, self.setup, self.executor = log, setup, executor
         self.branches, self.pause_before = branches, pause_before
+        self._sightings = Sightings()
 
     async def act(self) -> bool:
         """Run the open calls. Adjacent reads overlap; a write holds back what follows. False if any is left open."""
@@ -134,7 +136,8 @@ class Actor:
         guard = self.setup.loop_guard
         if guard is None or call.status != "queued" or call.edited_by is not None or (tool and tool.polling):
             return None
-        return await guard.objection(call, self.log.fold.steps)
+        steps = self.log.fold.steps
+        return await guard.objection(call, steps) if self._sightings.are_enough_for(guard, call, steps) else None
 
     def _repair(self, call: CallRecord, tool: Tool | None, registry: Registry) -> tuple[Any, list[str]]:
         arguments = self.log.masker.reveal(call.arguments)
@@ -166,10 +169,11 @@ class Actor:
             finish(log, call, {"error": {"kind": "exception", "message": str(error)}})
 
 
-async def _overlap(jobs: list[Job]) -> None:
-    if len(jobs) == 1:
-        await jobs[0]()
-        return
+def _overlap(jobs: list[Job]) -> Awaitable[None]:
+    return jobs[0]() if len(jobs) == 1 else _in_tasks(jobs)
+
+
+async def _in_tasks(jobs: list[Job]) -> None:
     try:
         async with asyncio.TaskGroup() as group:
             for job in jobs:

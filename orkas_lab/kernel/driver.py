@@ -103,7 +103,7 @@ class Driver:
         setup, fold = planner.setup, self.log.fold
         if fold.status is Status.TERMINATED:
             return
-        deadline = None if setup.max_seconds is None else time.monotonic() + setup.max_seconds - fold.busy_seconds
+        deadline = None if setup.max_seconds is None else time.monotonic() + setup.max_seconds - fold.spent.seconds
         budget = asyncio.timeout(None if deadline is None else deadline - time.monotonic())
         try:
             async with budget:

@@ -44,8 +44,13 @@ def refuse(log: RunLog, call: CallRecord, kind: str, message: str) -> None:
 def shaped(
     log: RunLog, call: CallRecord, outcome: dict[str, Any], tool: Tool | None, summary: str | None = None
 ) -> dict[str, Any]:
-    """Masking comes before shortening, since half a credential would not be recognised."""
-    payload = log.masked(at(call, **outcome))
+    return _within_limit(log, call, log.masked(at(call, **outcome)), tool, summary)
+
+
+def _within_limit(
+    log: RunLog, call: CallRecord, payload: dict[str, Any], tool: Tool | None, summary: str | None
+) -> dict[str, Any]:
+    """For a payload that is masked already, since half a credential would not be recognised."""
     limit = tool.max_chars if tool else Tool.max_chars
     if "shown" not in payload and len(text := finish_text(payload)) > limit:
         shown = shorten(
@@ -106,7 +111,7 @@ class Executor:
                 if release:
                     release()
                 raise
-            if not await self._wait(call, attempt):
+            if not (attempt.ended or await self._wait(call, attempt)):
                 return
             failed = not attempt.ended or (attempt.error is not None and is_transient(attempt.error))
             if not failed or tool.effect != "read" or retry == tool.retries:
@@ -180,13 +185,13 @@ class Executor:
             self.exceptions[call.step, call.index] = attempt.error
             if len(self.exceptions) > _KEPT_EXCEPTIONS:
                 del self.exceptions[next(iter(self.exceptions))]
-        outcome, summary = _outcome(attempt), None
+        summary = None
         try:
             if attempt.tool.summarize:
-                summary = await self.summary(attempt.tool, outcome)
+                summary = await self.summary(attempt.tool, _outcome(attempt))
         finally:
             if attempt.tool.effect == "read":
-                finish(self.log, call, outcome, attempt.tool, summary)
+                _report(self.log, call, attempt, summary)
             else:
                 self._store_write(call, attempt, summary)
 
@@ -248,11 +253,15 @@ def _outcome(attempt: Attempt) -> dict[str, Any]:
 
 
 def _report(log: RunLog, call: CallRecord, attempt: Attempt, summary: str | None, late: bool = False) -> None:
-    outcome = _outcome(attempt)
-    if attempt.tool.effect != "read" and attempt.error is not None and is_cut_off(attempt.error):
+    outcome, tool = _outcome(attempt), attempt.tool
+    if tool.effect != "read" and attempt.error is not None and is_cut_off(attempt.error):
         log.emit("CallInterrupted", at(call, cause=f"It was cut off ({outcome['error']['message']})"))
-    else:
-        finish(log, call, outcome | {"late": True} if late else outcome, attempt.tool, summary)
+        return
+    payload = at(call, **outcome, late=True) if late else at(call, **outcome)
+    # The attempt's result is a plain copy already. Another is needed only if a cache or a summariser holds that one.
+    needs_copy = "error" in outcome or tool.cache or tool.summarize
+    payload = log.masked(payload) if needs_copy else log.masker.value(payload)
+    log.emit_masked("CallFinished", _within_limit(log, call, payload, tool, summary))
 
 
 def _when_claimed(log: RunLog, write: Callable[[], object]) -> None:

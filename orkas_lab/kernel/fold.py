@@ -17,8 +17,14 @@ from orkas_lab.kernel.machine import Status
 from orkas_lab.kernel.state import ExecutionState, Observation, PendingCall
 
 _STATUSES = {str(status): status for status in Status}
-# The time up to each of these was spent in a model or a tool, and not paused or waiting for a person.
-_WORK_ENDS = frozenset({"ModelDecided", "ModelRetried", "ModelFailed", "CallRetried", "LockWaited"})
+
+
+class Spent(msgspec.Struct, frozen=True):
+    """What counts towards a run's budgets."""
+
+    tokens: int = 0
+    cost: float = 0.0
+    seconds: float = 0.0
 
 
 class Fold(msgspec.Struct):
@@ -42,10 +48,12 @@ class Fold(msgspec.Struct):
     calls_without_usage: int = 0
     estimated_tokens: int = 0
     busy_seconds: float = 0.0
+    imported: Spent = Spent()
+    """In a fork of an imported run: what the other tool spent, which is not held against the user's agent."""
     has_shortened: bool = False
     turn: int = 0
     turn_began: int = 0
-    """How many steps came before the latest user message."""
+    """How many steps came before the latest user message, or before the fork of an imported run."""
     open_step: Step | None = None
     observed: int = 0
     """How many of the open step's calls are in `messages`."""
@@ -55,14 +63,12 @@ class Fold(msgspec.Struct):
     last_time: float | None = None
 
     def apply(self, event: Event) -> None:
-        if (rule := _RULES.get(event.event_type)) is not None:
-            handler, call_handler, ends_work = rule
-            if handler is not None:
-                handler(self, event)
-            elif call_handler is not None and (call := self.open_call(event.payload["step"], event.payload["index"])):
+        if (handler := _HANDLERS.get(event.event_type)) is not None:
+            handler(self, event)
+            self.last_time = event.timestamp
+        elif (call_handler := _CALL_HANDLERS.get(event.event_type)) is not None:
+            if (call := self.open_call(event.payload["step"], event.payload["index"])) is not None:
                 call_handler(self, call, event)
-            if ends_work:
-                self._count_work(event)
             self.last_time = event.timestamp
         self.position += 1
         if self.open_step is not None:
@@ -72,7 +78,8 @@ class Fold(msgspec.Struct):
         current = self.open_step
         if current is None or current.number != step or not 0 <= index < len(current.calls):
             return None
-        return None if current.calls[index].status == "done" else current.calls[index]
+        call = current.calls[index]
+        return None if call.status == "done" else call
 
     @property
     def open_calls(self) -> list[CallRecord]:
@@ -82,6 +89,14 @@ class Fold(msgspec.Struct):
     def is_under_fork(self) -> bool:
         """A fork's limits pass to the runs that it hands work to."""
         return self.fork is not None or "under_fork" in self.start
+
+    @property
+    def spent(self) -> Spent:
+        return Spent(
+            (self.usage.total_tokens or 0) + self.estimated_tokens - self.imported.tokens,
+            (self.usage.cost or 0.0) - self.imported.cost,
+            self.busy_seconds - self.imported.seconds,
+        )
 
     def user_messages(self) -> list[int]:
         """Their indexes. The notice that follows an unusable reply has the user's role, but no user wrote it."""
@@ -96,14 +111,14 @@ class Fold(msgspec.Struct):
         )  # fmt: skip
 
     def _count_work(self, event: Event) -> None:
-        if event.timestamp is not None and self.last_time is not None:
-            self.busy_seconds += max(0.0, event.timestamp - self.last_time)
+        """The time up to `event` was spent in a model or a tool, and not paused or waiting for a person."""
+        now, before = event.timestamp, self.last_time
+        if now is not None and before is not None and now > before:
+            self.busy_seconds += now - before
 
     def _observe(self, skip_unanswered: bool = False) -> None:
         """Results enter the conversation in the order of their calls, whichever arrived first."""
-        calls = self.open_step.calls if self.open_step else ()
-        while self.observed < len(calls):
-            call = calls[self.observed]
+        for call in self.open_step.calls[self.observed :] if self.open_step else ():
             if call.status == "done":
                 self.messages.append(call.message)
                 self.observations.append(Observation.of(call))
@@ -113,7 +128,8 @@ class Fold(msgspec.Struct):
 
     def close_step(self) -> None:
         if self.open_step is not None:
-            self._observe(skip_unanswered=True)
+            if self.observed < len(self.open_step.calls):
+                self._observe(skip_unanswered=True)
             self.open_step = None
 
     def _started(self, event: Event) -> None:
@@ -121,6 +137,8 @@ class Fold(msgspec.Struct):
 
     def _forked(self, event: Event) -> None:
         self.close_step()
+        if self.fork is None and "imported_from" in self.start:
+            self.imported, self.turn_began = self.spent, len(self.steps)
         self.run_id, self.fork, self.request = event.trace_id, event, None
 
     def _configured(self, event: Event) -> None:
@@ -160,11 +178,11 @@ class Fold(msgspec.Struct):
 
     def _state_changed(self, event: Event) -> None:
         payload = event.payload
-        self.status = _STATUSES[payload["to"]]
-        if self.status is Status.PLANNING:
+        self.status = _STATUSES[target := payload["to"]]
+        if target == "PLANNING":
             self.close_step()
             self.outcome = self.reason = self.answer = None
-        elif self.status is Status.TERMINATED:
+        elif target == "TERMINATED":
             answered = payload["trigger"] == "answer" and self.steps
             self.answer = self.steps[-1].decision.text if answered else None
             self.outcome = payload.get("outcome", "finished" if answered else None)
@@ -177,6 +195,7 @@ class Fold(msgspec.Struct):
         self.request = event
 
     def _decided(self, event: Event) -> None:
+        self._count_work(event)
         request, payload = self.request, event.payload
         if request is None:
             self._requested(request := event)
@@ -229,6 +248,7 @@ class Fold(msgspec.Struct):
         call.status, call.review = "running", None
 
     def _lock_waited(self, call: CallRecord, event: Event) -> None:
+        self._count_work(event)
         call.lock_seconds += event.payload["seconds"]
 
     def _call_started(self, call: CallRecord, event: Event) -> None:
@@ -237,6 +257,7 @@ class Fold(msgspec.Struct):
         call.child = event.payload.get("child")
 
     def _retried(self, call: CallRecord, event: Event) -> None:
+        self._count_work(event)
         call.retries += 1
 
     def _interrupted(self, call: CallRecord, event: Event) -> None:
@@ -270,6 +291,8 @@ _HANDLERS: dict[str, Callable[[Fold, Event], None]] = {
     "ResultEdited": Fold._result_edited,
     "StateChanged": Fold._state_changed,
     "ModelRequested": Fold._requested,
+    "ModelRetried": Fold._count_work,
+    "ModelFailed": Fold._count_work,
     "ModelDecided": Fold._decided,
     "DecisionEdited": Fold._decision_edited,
 }
@@ -285,11 +308,6 @@ _CALL_HANDLERS: dict[str, Callable[[Fold, CallRecord, Event], None]] = {
     "CallInterrupted": Fold._interrupted,
     "CallSettled": Fold._settled,
     "CallFinished": Fold._finished,
-}
-
-_RULES = {
-    kind: (_HANDLERS.get(kind), _CALL_HANDLERS.get(kind), kind in _WORK_ENDS)
-    for kind in (*_HANDLERS, *_CALL_HANDLERS, *_WORK_ENDS)
 }
 
 

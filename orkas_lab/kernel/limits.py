@@ -26,7 +26,7 @@ def out_of_time(setup: Setup) -> str:
 
 
 def _out_of_tokens(fold: Fold, setup: Setup) -> str | None:
-    if setup.max_tokens is None or (spent := (fold.usage.total_tokens or 0) + fold.estimated_tokens) < setup.max_tokens:
+    if setup.max_tokens is None or (spent := fold.spent.tokens) < setup.max_tokens:
         return None
     about = "an estimated " if fold.estimated_tokens else ""
     return f"It used {about}{spent:,} tokens, and max_tokens={setup.max_tokens}."
@@ -35,8 +35,8 @@ def _out_of_tokens(fold: Fold, setup: Setup) -> str | None:
 def _out_of_money(fold: Fold, setup: Setup) -> str | None:
     if setup.max_cost is None or not fold.steps:
         return None
-    if (fold.usage.cost or 0.0) >= setup.max_cost:
-        return f"It cost ${fold.usage.cost:.4f}, and max_cost={setup.max_cost}."
+    if (cost := fold.spent.cost) >= setup.max_cost:
+        return f"It cost ${cost:.4f}, and max_cost={setup.max_cost}."
     last, model = fold.steps[-1], setup.model
     unpriced = last.decision.usage is None or last.decision.usage.cost is None
     if unpriced and last.source == "live" and last.configuration.model == model.name and not model.scripted:

@@ -44,17 +44,20 @@ def assemble(fold: Fold, events: Sequence[Event], masker: Masker | None = None) 
     """The prompt of the request that `fold` has just taken in. With a masker, its real values are put back."""
     parts, messages = parts_of(fold), fold.messages
     instructions, tools = fold.configuration.instructions or "", fold.configuration.tools or ()
-
-    def real(value: Any, kind: Any) -> Any:
-        if masker is None or not masker.has_secrets:
-            return value
-        return msgspec.convert(masker.reveal(msgspec.to_builtins(value)), kind)
+    step = len(fold.steps) + 1
 
     def gather() -> list[Message]:
-        gathered = [message for part in parts for message in part_messages(part, messages, events)]
-        return list(real(gathered, list[Message]))
+        return [message for part in parts for message in part_messages(part, messages, events)]
 
-    return Prompt(len(fold.steps) + 1, real(instructions, str), real(tools, tuple[ToolSpec, ...]), gather)
+    if masker is None or not masker.has_secrets:
+        return Prompt(step, instructions, tools, gather)
+
+    def real(value: Any, kind: Any) -> Any:
+        return msgspec.convert(masker.reveal(msgspec.to_builtins(value)), kind)
+
+    return Prompt(
+        step, real(instructions, str), real(tools, tuple[ToolSpec, ...]), lambda: real(gather(), list[Message])
+    )
 
 
 def estimate_prompt_tokens(prompt: Prompt) -> int:

@@ -24,8 +24,12 @@ class Observation(msgspec.Struct, frozen=True, gc=False):
 
     @classmethod
     def of(cls, call: CallRecord) -> "Observation":
-        error = call.error["message"] if call.error else None
-        return cls(call.step, call.index, call.tool, call.arguments, call.result, error, call.source or "live")
+        """For a call that is done."""
+        found = call.finish.get
+        error = found("error") and call.finish["error"]["message"]
+        return cls(
+            call.step, call.index, call.asked.tool, call.arguments, found("result"), error, found("source", "live")
+        )
 
 
 class PendingCall(msgspec.Struct, frozen=True):

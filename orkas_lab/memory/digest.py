@@ -5,7 +5,8 @@ What the user said has room of its own, so that a flood of tool results cannot p
 """
 
 from collections import Counter, deque
-from typing import NamedTuple
+
+import msgspec
 
 from orkas_lab.journal.values import Call, Message, estimate_tokens
 from orkas_lab.memory.excerpts import call_excerpt, codes, excerpt, with_codes
@@ -15,7 +16,7 @@ _COUNTED_KINDS = 6
 _COUNT_TOKENS = 50
 
 
-class _Note(NamedTuple):
+class _Note(msgspec.Struct, frozen=True, order=True, gc=False):
     order: int
     line: str
     tokens: int
@@ -57,21 +58,23 @@ class Digest:
         self._order = 0
 
     def add(self, message: Message) -> None:
-        text, found = message.content, codes(message.content)
+        text = message.content
         if message.role == "tool":
             call = self._unanswered.popleft() if self._unanswered else Call(message.tool or "tool", "")
             asked, verb = call_excerpt(call, 120), "failed:" if message.is_error else "->"
-            line, gist = f"{asked} {verb} {excerpt(text, 300)}", f"{asked} {verb} {excerpt(text, 40)}"
-            lane, kind = self._done, f"{'failed ' * message.is_error}calls of {call.tool}"
+            lane, long, short, label = self._done, 300, 40, f"{asked} {verb}"
+            kind = f"{'failed ' * message.is_error}calls of {call.tool}"
         else:
             self._unanswered = deque(message.calls)
             if not text:
                 return
             lane, long, short = (self._done, 240, 60) if message.role == "assistant" else (self._said, 600, 120)
-            line, gist = f"{message.role}: {excerpt(text, long)}", f"{message.role}: {excerpt(text, short)}"
-            kind = f"{message.role} messages"
+            label, kind = f"{message.role}:", f"{message.role} messages"
+        line, gist = f"{label} {excerpt(text, long)}", f"{label} {excerpt(text, short)}"
+        if found := codes(text):
+            line, gist = with_codes(line, found), with_codes(gist, found)
         self._order += 1
-        lane.add(_note(self._order, with_codes(line, found), with_codes(gist, found), kind))
+        lane.add(_note(self._order, line, gist, kind))
         while self._said.tokens + self._done.tokens > self._room:
             (self._said if self._said.tokens > self._room * _USER_SHARE else self._done).make_room(self._counts)
 

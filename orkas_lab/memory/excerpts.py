@@ -8,6 +8,12 @@ MOST_CODES = 16
 _SCANNED_CHARACTERS = 4000
 _CODE = re.compile(r"\b(?:[A-Za-z_]*+\d(?:[@.:-]?\w)*+|[A-Z]{5,}\b)", re.ASCII)
 _CODE_LENGTHS = range(4, 65)
+_STRETCH = 200
+# Each character as its kind: a digit, a capital, another that a code may hold, or a gap.
+_KINDS = bytes(
+    ord("0" if c.isdigit() else "A" if c.isupper() else "a" if c.isalpha() or c in "_@.:-" else " ")
+    for c in map(chr, range(128))
+).ljust(256)
 
 
 def excerpt(text: str, characters: int) -> str:
@@ -28,7 +34,15 @@ def call_excerpt(call: Call, characters: int) -> str:
 
 def codes(text: str) -> list[str]:
     """What looks like an id, a date or an amount: the parts of a text that a later call is likely to need."""
-    return [code for code in dict.fromkeys(_CODE.findall(text, 0, _SCANNED_CHARACTERS)) if len(code) in _CODE_LENGTHS]
+    # The pattern is slow on prose, so it is tried only from a word with a digit or five capitals.
+    kinds = text[:_SCANNED_CHARACTERS].encode("ascii", "replace").translate(_KINDS).replace(b"AAAAA", b"00000")
+    found: list[str] = []
+    stop = 0
+    while (hint := kinds.find(b"0", stop)) >= 0:
+        gap = kinds.find(b" ", kinds.rfind(b"0", hint, hint + _STRETCH))
+        stop = len(kinds) if gap < 0 else gap
+        found += _CODE.findall(text, kinds.rfind(b" ", 0, hint) + 1, stop)
+    return [code for code in dict.fromkeys(found) if len(code) in _CODE_LENGTHS]
 
 
 def with_codes(line: str, found: list[str]) -> str:

@@ -1,7 +1,7 @@
 """Short-term memory: which messages a model still sees word for word, and which are folded into a summary."""
 
+from bisect import bisect_left
 from dataclasses import dataclass
-from itertools import groupby
 from typing import Any
 
 from orkas_lab.errors import InputError
@@ -77,7 +77,7 @@ class Folding:
 
     def folded(self, start: int) -> list[list[int]]:
         """The ranges of messages that a summary stands for."""
-        pinned = [index for index in self._pinned if index < start]
+        pinned = self._pinned[: bisect_left(self._pinned, start)]
         edges = zip([self._task_end - 1, *pinned], [*pinned, start], strict=True)
         return [[after + 1, before] for after, before in edges if after + 1 < before]
 
@@ -86,10 +86,11 @@ class Folding:
 
     def parts(self, request: int) -> list[PromptPart]:
         parts: list[PromptPart] = [{"source": "task", "start": 0, "stop": self._task_end}] if self._task_end else []
-        held = self._held(self.start, request)
-        for _, adjacent in groupby(enumerate(held), lambda pair: pair[1] - pair[0]):
-            indexes = [index for _, index in adjacent]
-            parts.append({"source": "pinned", "start": indexes[0], "stop": indexes[-1] + 1})
+        for index in self._held(self.start, request):
+            if parts and parts[-1]["source"] == "pinned" and parts[-1]["stop"] == index:
+                parts[-1]["stop"] += 1
+            else:
+                parts.append({"source": "pinned", "start": index, "stop": index + 1})
         if self.start < len(self.messages):
             parts.append({"source": "window", "start": self.start, "stop": len(self.messages)})
         return parts
@@ -103,17 +104,19 @@ class Folding:
 
     def _held(self, start: int, request: int) -> list[int]:
         """What stays although the window has moved past it."""
-        held = [index for index in self._pinned if index < start]
+        held = self._pinned[: bisect_left(self._pinned, start)]
         return sorted({*held, request}) if self._task_end <= request < start else held
 
     def _fits(self, start: int, request: int, fill: float) -> bool:
-        window, held = self.window, self._held(start, request)
+        window, before = self.window, self._tokens_before
+        held_count, held_tokens = self._task_end, before[self._task_end]
+        for index in self._held(start, request):
+            held_count += 1
+            held_tokens += self.tokens(index, index + 1)
         has_summary = start > self._task_end
         # A long task or many pins take at most half the room, so that recent work is never crowded out.
-        held_count = min(self._task_end + len(held), window.messages // 2)
-        held_tokens = self.tokens(0, self._task_end) + sum(self.tokens(index, index + 1) for index in held)
+        message_room = window.messages - min(held_count, window.messages // 2) - has_summary
+        if len(self.messages) - start > fill * message_room:
+            return False
         token_room = window.tokens - min(held_tokens, window.tokens // 2) - has_summary * window.summary_tokens
-        return (
-            len(self.messages) - start <= fill * (window.messages - held_count - has_summary)
-            and self.tokens(start, len(self.messages)) <= fill * token_room
-        )
+        return before[-1] - before[start] <= fill * token_room

@@ -1,5 +1,9 @@
 import itertools
 
+from hypothesis import given
+from hypothesis import strategies as st
+from msgspec.structs import replace
+
 import orkas_lab as ol
 from orkas_lab import background
 from tests.needs import shared
@@ -81,3 +85,19 @@ def test_a_write_that_returns_a_new_receipt_each_time_is_no_poll():
     assert (refused(stuck), stuck.outcome) == ([3, 4, 5], "loop")
     assert "it has been done" in stuck.steps[2].calls[0].shown
     assert refused(run("test", "edit a", "test", "edit b", "test", "edit c", "test")) == []
+
+
+@given(st.lists(st.sampled_from(["a", "A ", "b", "c", "d"]), max_size=14), st.integers(1, 3), st.integers(1, 6))
+def test_the_quick_look_lets_no_call_past_that_the_guard_objects_to(queries, repeats, window):
+    guard = ol.LoopGuard(repeats, window, patience=99)
+    run = agent_with(search(), *asking(*queries), "Done", loop_guard=guard).run("Go")
+
+    async def objected_to():
+        before = [(call, run.steps[: call.step - 1]) for step in run.steps for call in step.calls]
+        return [
+            call.step
+            for call, steps in before
+            if await guard.objection(call, [*steps, replace(run.steps[call.step - 1], calls=[])])
+        ]
+
+    assert refused(run) == background.wait(objected_to())

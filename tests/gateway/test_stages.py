@@ -123,3 +123,10 @@ def test_the_audit_table(shop):
     ]
     assert (table.decision_input_tokens.sum(), table.seconds.notna().all()) == (10, True)
     assert list(shop.agent("Done").run("Go").audit().columns) == list(table.columns)
+
+
+def test_changing_a_result_in_a_cell_does_not_change_what_is_cached():
+    agent = agent_with(act(lambda: {"stock": 3}, effect="read", cache=600), ACT, "Done")
+    agent.run("Go").state.observations[0].result["stock"] = 0
+    [again] = agent.run("Go").state.observations
+    assert (again.source, again.result) == ("cached", {"stock": 3})

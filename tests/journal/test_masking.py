@@ -5,6 +5,7 @@ from pathlib import Path
 import pytest
 
 import orkas_lab as ol
+from orkas_lab.gateway.context import current_call
 from orkas_lab.journal.commits import unpack
 from orkas_lab.journal.masking import MASK, mask_text, mask_value
 from tests.shop import agent_with
@@ -116,3 +117,9 @@ def test_a_secret_registered_after_the_run_stays_out_of_shared_files(shop, no_kn
     run.note(1, "plainwordsonly \ud800")
     ol.add_secret("plainwordsonly")
     assert "plainwordsonly" not in run.export("run.jsonl").read_text() + run.freeze("baseline.jsonl").read_text()
+
+
+def test_the_type_of_a_tools_own_event_is_masked():
+    tool = ol.tool(lambda: current_call.get().record(f"Used {KEY}", {}), name="act", effect="read")
+    agent_with(tool, ol.Call("act"), "Done").run("Go")
+    assert "Used [masked:" in stored_text() and KEY not in stored_text()

@@ -1,6 +1,7 @@
 import os
 import shutil
 import sqlite3
+import weakref
 from contextlib import closing
 from pathlib import Path
 
@@ -8,7 +9,9 @@ import pytest
 from msgspec.structs import replace
 
 import orkas_lab as ol
-from tests.shop import LOOK, agent_with
+from orkas_lab.journal import database
+from orkas_lab.journal.garbage import without_collection
+from tests.shop import LOOK, agent_with, eventually
 
 
 def edited_copy(source, statement):
@@ -120,3 +123,49 @@ def test_damaged_table_definitions_are_named_as_damage(shop, tmp_path):
     with pytest.raises(ol.JournalError, match="is damaged"):
         ol.Journal("damaged.db").runs()
     assert (tmp_path / "damaged.db").read_bytes() == damaged
+
+
+@pytest.fixture
+def burst(shop, monkeypatch):
+    """An agent whose runs all count as following each other closely."""
+    monkeypatch.setattr(database, "BURST_SECONDS", 600)
+    agent = shop.agent(LOOK, "Done", journal="runs.db")
+    yield agent
+    agent.store.close_if_idle()
+
+
+def test_each_run_of_a_burst_is_in_the_one_file(burst):
+    ids = []
+    for number in range(5):
+        ids.append(burst.run("Go").id)
+        shutil.copy("runs.db", f"{number}.db")
+        assert [(run.id, run.output) for run in ol.Journal(f"{number}.db").runs()] == [(id, "Done") for id in ids]
+
+
+def test_a_backup_put_in_place_during_a_burst_gets_nothing_of_the_file_it_replaced(burst):
+    first = burst.run("One")
+    shutil.copy("runs.db", "backup.db")
+    burst.run("Two")
+    assert Path("runs.db-wal").stat().st_size
+    Path("backup.db").replace("runs.db")
+    last = burst.run("Three")
+    assert [run.id for run in ol.Journal("runs.db").runs()] == [first.id, last.id]
+
+
+def test_the_wal_is_emptied_after_a_burst(shop):
+    agent = shop.agent(LOOK, "Done", journal="runs.db")
+    for _ in range(20):
+        agent.run("Go")
+    assert eventually(lambda: not Path("runs.db-wal").stat().st_size)
+
+
+def test_garbage_from_before_a_large_read_is_still_collected():
+    class Knot:
+        pass
+
+    knot = Knot()
+    knot.itself, gone = knot, weakref.ref(knot)
+    with without_collection():
+        del knot
+        read = [[] for _ in range(200_000)]
+    assert eventually(lambda: gone() is None) and read

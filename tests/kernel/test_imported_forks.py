@@ -71,3 +71,17 @@ def test_the_debuggers_form_makes_the_same_edit(run):
     agent = echo(instructions="Own")
     kept, edits = what_if.read_form(run, 3, agent, "instructions", {"instructions": "New"})
     assert run.fork(kept, agent, **edits).output == "New"
+
+
+def test_what_the_other_tool_spent_is_not_held_against_the_agent():
+    traces = ol.load(needs.shared("data/traces"))
+    run = traces.run(traces.runs.dropna(subset="input_tokens").sort_values("model_calls").run_id.iloc[-1])
+    kept = len(run.steps) - 1
+    assert kept > 30 and run.state_at(kept).usage.total_tokens > 1000
+
+    def decide(prompt):
+        return ol.Decision(calls=(ol.Call("unknown", {"n": prompt.step}),), usage=ol.Usage(300, 100))
+
+    agent = ol.Agent(ol.ScriptedModel(decide))
+    forks = [run.fork(kept, agent), run.fork(kept, agent.but(max_tokens=1000))]
+    assert [(fork.outcome, len(fork.steps) - kept) for fork in forks] == [("max_steps", 30), ("budget", 3)]

@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 import orkas_lab as ol
 from orkas_lab.journal.values import Call, Message, estimate_tokens
 from orkas_lab.memory.digest import Digest
+from orkas_lab.memory.excerpts import _CODE, codes
 from orkas_lab.memory.window import Folding
 
 
@@ -176,3 +177,9 @@ def test_the_window_is_released_when_the_run_ends():
 def test_a_bad_window_is_refused(make):
     with pytest.raises(ol.InputError, match="window"):
         make()
+
+
+@given(st.lists(st.sampled_from([*"aZ7_@.:- \n,é中", "SHOUT", "2027-01-04", "word " * 45, "x" * 1990]), max_size=60))
+def test_skipping_prose_finds_the_codes_that_a_scan_of_all_would(pieces):
+    text = "".join(pieces)
+    assert codes(text) == [code for code in dict.fromkeys(_CODE.findall(text[:4000])) if 4 <= len(code) <= 64]
