@@ -133,7 +133,7 @@ def _fingerprint(call: CallRecord) -> int:
 @lru_cache(maxsize=64)
 def _normal_form(arguments: bytes) -> int:
     text = " ".join(arguments.decode().casefold().split()).replace('" ', '"').replace(' "', '"')
-    return hash(_WHOLE_FLOAT.sub("", text))
+    return hash(_WHOLE_FLOAT.sub("", text) if ".0" in text else text)
 
 
 def _is_prose(value: Any) -> bool:

@@ -119,20 +119,20 @@ class Driver:
     async def _advance(self, planner: Planner, actor: Actor, until: Until, deadline: float | None) -> None:
         log, fold, setup = self.log, self.log.fold, planner.setup
         turn_ends = time.monotonic() + _TURN_SECONDS
-        while fold.status is not Status.TERMINATED:
-            if fold.status is Status.ACTING:
+        while (status := fold.status) is not Status.TERMINATED:
+            if status is Status.ACTING:
                 if not await actor.act():
                     return
             elif limit := limit_reached(fold, setup, deadline):
                 self.end(*limit)
-            elif fold.status is Status.PLANNING:
+            elif status is Status.PLANNING:
                 await (planner.plan() if setup.pacer is None else setup.pacer(log, planner.plan))
             else:
                 log.move("next")
             if self.breakpoints:
                 log.commit()
                 self.paused_by = self.breakpoints.after_transition(fold)
-            if self.pause_wanted and fold.status is not Status.TERMINATED:  # type: ignore[comparison-overlap]
+            if self.pause_wanted and fold.status is not Status.TERMINATED:
                 self.paused_by = self.paused_by or "Paused"
             if self.paused_by or until == "transition":
                 return
