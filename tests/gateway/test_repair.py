@@ -63,7 +63,7 @@ VALUES = {
     "fraction": (described("Percentage as a decimal", maximum=1), [], ["15%", "0.5%"]),
     "booleans": (BOOLEAN, [(" TRUE", True), ("no", False), (1, True), ("0", False), ("是", True)],
                  ["", 2, "not true", "null", "yes?", 0.5, None]),
-    "strings": (STRING, [(-7, "-7"), (["a"], "a")], [1.1, True, None, {"a": 1}, ["a", "b"], []]),
+    "strings": (STRING, [(-7, "-7")], [["a"], 1.1, True, None, {"a": 1}, ["a", "b"], []]),
     "too long": ({"type": "string", "maxLength": 3}, [], ["abcd", '"abc"', "abc ", '["a"]']),
     "patterns": ({"type": "string", "pattern": r"^[0-9]{5}$"}, [(" 02134", "02134"), (90210, "90210")], [2134]),
     "untyped": ({"maximum": 5}, [], [6]),
@@ -113,9 +113,9 @@ VALUES = {
     "lists of integers": (array(INTEGER), [
         (5, [5]), ("1, 2,3", [1, 2, 3]), ("(1, 2)", [1, 2]), ("1、2", [1, 2]), ({"items": ["1"]}, [1]),
     ], ["1,000", "100,200", "1..5", "[1, 2", "1,,2", "100 200", "", None, [[1, 2], 3]]),
-    "lists of numbers": (array(NUMBER), [("1.5,2.5", [1.5, 2.5])], ["1,5"]),
-    "lists of strings": (array(STRING), [("['a', \"b\"]", ["a", "b"]), ("New York", ["New York"]), ([1], ["1"])],
-                         ["a, b", '["a", "b', "[a, b]", "None", ""]),
+    "lists of numbers": (array(NUMBER), [("1.5, 2.5", [1.5, 2.5])], ["1,5", "1.500,2"]),
+    "lists of strings": (array(STRING), [("['a', \"b\"]", ["a", "b"]), ("src/a.py", ["src/a.py"]), ([1], ["1"])],
+                         ["a, b", "Alice Bob", '["a", "b', "[a, b]", "None", ""]),
     "lists of options": (array(enum("read", "write")), [("Read, WRITE", ["read", "write"])], ["read, not write"]),
     "lists of objects": (array(fields(a=INTEGER)), [({"a": "1"}, [{"a": 1}]), (['{"a": 1}'], [{"a": 1}])], [{}]),
     "lists of lists": (array(array(INTEGER)), [], [5, "1, 2"]),
@@ -141,7 +141,7 @@ CALLS = {
                  [{"not": ONE}, {"name": "other_tool", "arguments": ONE}, json.dumps([ONE, ONE]), "1"]),
     "missing wrapper": (fields(["request"], request=CALL), [(ONE, {"request": ONE})], [{}, {"other": 1}]),
     "syntax": (CALL, [
-        ("{/* who */ user_id: 1,}", ONE), ('\ufeff{"user_id": 1}}', ONE), ("{“user_id”：1}", ONE),
+        ("{user_id: 1,}", ONE), ('\ufeff{"user_id": 1}}', ONE), ("{“user_id”：1}", ONE),
         (json.dumps(json.dumps(ONE)), ONE), (r"{\"user_id\": 1}", ONE), ('{"user_id": 1, "user_id": 1}', ONE),
         ('Here are the arguments:\n```json\n{"user_id": 1}\n```', ONE),
         ("{'user_id': 1, 'note': 'it\\'s True, // ok,}'}", {**ONE, "note": "it's True, // ok,}"}),
@@ -153,10 +153,16 @@ CALLS = {
         '{"user_id": 1 + 1}', '{"user_id": 1,000}', '{"user_id": 010}', '{"user_id": NaN}', '{"user_id": 1, ...}',
         r'{"user_id": 1, "note": "C:\new\dir"}', '{"user_id": 1, "note": "say "hi""}', '{"user_id": 1, "note": x}',
         '{"user_id": 1} but ask first', 'Never send this: {"user_id": 1}', 'other: {"user_id": 1}',
+        '{"user_id": 1 /* made up */}',
     ]),
     "currency field": (fields(amount=NUMBER, currency={"type": "string", "default": "EUR"}), [
         ({"amount": "$5", "currency": "USD"}, {"amount": 5, "currency": "USD"}), ({"amount": "€5"}, {"amount": 5}),
     ], [{"amount": "$5"}, {"amount": "€5", "currency": "GBP"}]),
+    "unit field": (fields(length=NUMBER, unit=STRING), [
+        ({"length": "5 m", "unit": "m"}, {"length": 5, "unit": "m"}),
+    ], [{"length": "5 m", "unit": "ft"}, {"length": "5 m"}]),
+    "no unit field": (fields(length=NUMBER, size=STRING, to_unit=STRING), [],
+                      [{"length": "5 m", "size": "M"}, {"length": "5 m", "to_unit": "m"}]),
     "unit in the name": (fields(timeout_ms=INTEGER, price_cents=INTEGER), [
         ({"timeout_ms": "30ms"}, {"timeout_ms": 30}),
     ], [{"timeout_ms": "30s"}, {"price_cents": "$5"}]),

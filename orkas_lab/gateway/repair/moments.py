@@ -30,9 +30,11 @@ _DATES = [
 ]
 # Zones with one offset all year. EST, CST and IST name several, or are used loosely for summer time.
 _NAMED_ZONES = {"z": "Z", "utc": "Z", "gmt": "Z", "北京时间": "+08:00", "jst": "+09:00"}
+# A minus begins an offset only after seconds, a T or "UTC": 9:00-10:00 is a range, not nine o'clock in Hawaii.
 _ZONE = re.compile(
-    rf" ?\(?(?:(?:utc|gmt)? ?(?P<sign>[+-])(?P<hours>\d\d?)(?::?(?P<minutes>\d\d))?"
-    rf"|(?P<name>{'|'.join(_NAMED_ZONES)}))\)?$"
+    r"(?: ?\(?(?:utc|gmt) ?| ?(?=\+\d\d)|(?<=:\d\d:\d\d) ?(?=-\d\d)|(?<=\.\d{3})|(?<=\.\d{6})| (?=-0\d{3}$))"
+    r"(?P<sign>[+-])(?P<hours>\d\d?)(?::?(?P<minutes>\d\d))?\)?$"
+    rf"| ?\(?(?P<name>{'|'.join(_NAMED_ZONES)})\)?$"
 )
 _CLOCK = re.compile(
     r"(?P<period>凌晨|早上|上午|中午|下午|傍晚|晚上)? ?(?P<hour>\d\d?)"
@@ -40,8 +42,6 @@ _CLOCK = re.compile(
     r"(?P<fen>\d\d?(?=分)|\d\d)分?(?:(?P<miao>\d\d?)秒)?)?)? ?(?:(?P<meridiem>[ap])\.?m\.?)?",
     re.ASCII,
 )
-# 9:00-10:00 is a range, not nine o'clock in Hawaii.
-_RANGE = re.compile(r"(?:(?<![\d:T])\d\d?[:：]\d\d|[ap]\.?m\.?|[点时半分]) ?-(?!0\d{3}$)[\d:]+$", re.IGNORECASE)
 _PERIOD_HOURS = {
     "凌晨": range(6),
     "早上": range(4, 12),
@@ -109,15 +109,16 @@ def _date_time(text: str) -> str | None:
     found = _leading_date(text)
     if not found:
         return None
-    clock, offset = _split_zone(re.sub(r"^(\d\d)(\d\d)(\d\d)(?=[z+-])", r"\1:\2:\3", found[1]))
+    rest = re.sub(r"^(\d\d:\d\d)(?=-)", r"\1:00", found[1]) if re.search(r"\dT\d", text) else found[1]
+    clock, offset = _split_zone(re.sub(r"^(\d\d)(\d\d)(\d\d)(?=[z+-])", r"\1:\2:\3", rest))
     time = _clock(clock)
-    return f"{found[0].isoformat()}T{time}{offset}" if time and offset and not _RANGE.search(text) else None
+    return f"{found[0].isoformat()}T{time}{offset}" if time and offset else None
 
 
 def _time(text: str) -> str | None:
     clock, offset = _split_zone(_with_digits(text))
     time = _clock(clock)
-    return time + offset if time and not _RANGE.search(text) else None
+    return time + offset if time else None
 
 
 def _split_zone(text: str) -> tuple[str, str]:

@@ -3,11 +3,14 @@
 import re
 from decimal import Decimal
 
-_PLAIN = re.compile(r"(\d+\.?\d*|\.\d+)(e[+-]?\d{1,3})?", re.ASCII)
+_PLAIN = re.compile(r"(?:0|[1-9]\d*)(?:\.\d*)?|\.\d+", re.ASCII)
+_SCIENTIFIC = re.compile(r"(?:0|[1-9]\d{0,2})(?:(?:\.\d{1,3})?e\+?|(?:\.\d+)?e-)\d{1,3}", re.ASCII)
+"""A large one with more digits is a float that was printed, such as an id that has lost its end."""
 _GROUPED = [
     re.compile(pattern, re.ASCII)
     for pattern in (
-        r"(?P<whole>[1-9]\d{0,2}(?P<gap>[,_ ])\d{3}(?:(?P=gap)\d{3})*)(?:\.(?P<part>\d+))?",
+        r"(?P<whole>[1-9]\d{0,2}(?P<gap>[,_])\d{3}(?:(?P=gap)\d{3})*)(?:\.(?P<part>\d+))?",
+        r"(?P<whole>[1-9]\d{0,2}(?: \d{3})* 0\d\d)(?:\.(?P<part>\d+))?",  # "101 102" is as likely two numbers.
         r"(?P<whole>[1-9]\d?(?:,\d\d)+,\d{3})(?:\.(?P<part>\d+))?",
         r"(?P<whole>[1-9]\d{0,2}(?P<gap>[. ])\d{3}(?:(?P=gap)\d{3})*),(?P<part>\d+)",
         r"(?P<whole>[1-9]\d{0,2}(?:\.\d{3}){2,})(?P<part>)",
@@ -21,26 +24,24 @@ _ENGLISH |= {f"{tens} {one}": _ENGLISH[tens] + n for tens in _TENS for one, n in
 
 CHINESE_DIGITS = str.maketrans("〇零一二两三四五六七八九", "001223456789")
 # A last digit counts as ones only after 十 or 零: in speech 一百五 is 150.
-_CHINESE = re.compile(r"(?:([1-9])千0?)?(?:([1-9])百0?)?(?:([1-9]?)十)?(?:(?<![千百])(\d))?")
+_CHINESE = re.compile(r"(?:([1-9])百0?)?(?:([1-9]?)十)?(?:(?<!百)(\d))?")
 
 
 def read_numeral(text: str) -> Decimal | None:
     """An unsigned number in lower case, in digits, English words or Chinese. None if it has no one reading."""
-    if _PLAIN.fullmatch(text):
+    if _PLAIN.fullmatch(text) or _SCIENTIFIC.fullmatch(text):
         return Decimal(text)
     for pattern in _GROUPED:
         if match := pattern.fullmatch(text):
             return Decimal(re.sub(r"\D", "", match["whole"]) + "." + (match["part"] or ""))
-    spelt = _english(text.replace("-", " "))
-    spelt = read_chinese(text) if spelt is None else spelt
+    spelt = _english(text.replace("-", " ")) if text.isascii() else read_chinese(text)
     return None if spelt is None else Decimal(spelt)
 
 
 def _english(text: str) -> int | None:
-    for word, scale in (("million", 10**6), ("thousand", 1000), ("hundred", 100)):
-        if match := re.fullmatch(rf"(.+?) {word}(?:,? (?:and )?(.+))?", text):
-            count, rest = 1 if match[1] == "a" else _english(match[1]), _english(match[2] or "zero")
-            return None if not count or rest is None or max(count, rest) >= scale else count * scale + rest
+    if match := re.fullmatch(r"(\w+) hundred(?: (?:and )?(.+))?", text):
+        count, rest = 1 if match[1] == "a" else _SMALL.get(match[1]), _ENGLISH.get(match[2] or "zero")
+        return None if not count or rest is None else count * 100 + rest
     return _ENGLISH.get(text)
 
 
@@ -48,8 +49,8 @@ def read_chinese(text: str) -> int | None:
     match = _CHINESE.fullmatch(text.translate(CHINESE_DIGITS))
     if not text or not match:
         return None
-    thousands, hundreds, tens, ones = match.groups()
-    return int(thousands or 0) * 1000 + int(hundreds or 0) * 100 + int(tens or tens == "") * 10 + int(ones or 0)
+    hundreds, tens, ones = match.groups()
+    return int(hundreds or 0) * 100 + int(tens or tens == "") * 10 + int(ones or 0)
 
 
 def as_json_number(number: Decimal) -> int | float | None:

@@ -60,26 +60,20 @@ _REMARK_AFTER = re.compile(
     r"|(?:i )?hope th(?:is|at) helps)[.!]?\s*",
     re.IGNORECASE,
 )
-# A comment that stands for something left out or made up, or that is really arithmetic, as in 10 // 3.
-_TELLING_COMMENT = re.compile(
-    r"\.\.\.|…|^(?://|#) *[\d(]|\b(?:replace|todo|fixme|placeholder|actual|real|example|dummy|assum\w+|guess\w*"
-    r"|unknown|fill|insert|more|rest|remaining|other|etc|omitted|unchanged)\b|替换|省略|其他",
-    re.IGNORECASE,
-)
 _OPENING = re.compile(r"(`{3,}|~{3,})[A-Za-z]*5?|`|<(?:tool_call|arguments|json)>")
 _CLOSING = re.compile(r"(?:[\s`~;}]|</(?:tool_call|function|arguments|json|s)>|<\|\w{1,30}\|>)*+")
-_GAP = re.compile(r"(?:[\s\u200b\ufeff]|(?://|#)[^\n]*+|/\*.*?\*/)*+", re.DOTALL)
-_COMMENT = re.compile(r"[/#]")
-_OWN_COMMENT = re.compile(r"/\*|\n[ \t]*+[/#]")
+_GAP = re.compile(r"[\s\u200b\ufeff]*+")
+"""A comment is no gap: it may give a unit, or stand for something left out or made up."""
 _STRINGS = {
     opening: re.compile(rf"{opening}((?:[^\\{opening}{closing}]++|\\.)*+){closing}", re.DOTALL)
     for opening, closing in ('""', "''", "“”", "‘’")
 }
 _NUMBER = re.compile(r"[+-]?(?:0|[1-9][0-9]*)(?:\.[0-9]+)?(?:[eE][+-]?[0-9]+)?(?![\w.])")
 _WORD = re.compile(r"[^\W\d][\w-]*")
-_LITERALS = {"true": True, "false": False, "null": None, "none": None}
+_LITERALS = {"true": True, "false": False, "null": None, "True": True, "False": False, "None": None, "NULL": None}
 _ESCAPE = re.compile(r"\\(u[\da-fA-F]{4}|.)", re.DOTALL)
-_ESCAPED = {"n": "\n", "t": "\t", "r": "\r", "b": "\b", "f": "\f", '"': '"', "'": "'", "\\": "\\", "/": "/"}
+_ESCAPED = {"n": "\n", "t": "\t", "r": "\r", '"': '"', "'": "'", "\\": "\\", "/": "/"}
+_IN_PATTERNS = set("dDsSwW.()[]{}+*?|^$-")
 _BRACKETS = {"{": "}", "｛": "｝", "[": "]", "［": "］", "(": ")"}
 
 
@@ -112,7 +106,7 @@ class _SloppyReader:
         if self._text.startswith("{{", self._at):  # Left over from a prompt template.
             self._at += 1
         value = self._value(0)
-        self._skip_gap()
+        self._take(_GAP)
         self._take(_CLOSING)
         self._take(_REMARK_AFTER)
         if self._at < len(self._text):
@@ -125,12 +119,8 @@ class _SloppyReader:
             self._at = match.end()
         return match
 
-    def _skip_gap(self) -> None:
-        if (gap := self._take(_GAP)) and _TELLING_COMMENT.search(gap[0].lstrip()):
-            raise NotJsonError
-
     def _peek(self) -> str:
-        self._skip_gap()
+        self._take(_GAP)
         if self._at == len(self._text):
             raise NotJsonError(_CUT_OFF)
         return self._text[self._at]
@@ -152,22 +142,14 @@ class _SloppyReader:
             return self._string(first)
         if number := self._take(_NUMBER):
             return parse_strictly(number[0].removeprefix("+"))
-        if (word := self._take(_WORD)) and word[0].lower() in _LITERALS and word[0] != "none":
-            return _LITERALS[word[0].lower()]
+        if (word := self._take(_WORD)) and word[0] in _LITERALS:
+            return _LITERALS[word[0]]
         raise NotJsonError
 
     def _container(self, closing: str, depth: int) -> Any:
         members: list[Any] = []
-        is_object, separated, end = closing in "}｝", True, self._at
-        while True:
-            closed = self._skip(closing)
-            # A comment in a list, or in the place of a last field, stands for what was left out.
-            if (closed or not is_object) and (_OWN_COMMENT if is_object else _COMMENT).search(
-                self._text, end, self._at
-            ):
-                raise NotJsonError
-            if closed:
-                break
+        is_object, separated = closing in "}｝", True
+        while not self._skip(closing):
             if not separated:
                 raise NotJsonError
             members.append(self._member(depth) if is_object else self._value(depth))
@@ -194,14 +176,14 @@ class _SloppyReader:
             raise NotJsonError
         body = match[1]
         escapes = set(_ESCAPE.findall(body))
-        stray = {escape for escape in escapes if escape not in _ESCAPED and len(escape) == 1}
-        # These look like escapes, but are far more often part of a pattern, a formula or a Windows path.
-        if (quote != '"' and escapes & set("bf/")) or re.match(r"[A-Za-z]:\\[nrt]", body):
+        is_path = re.match(r"[A-Za-z]:\\(?!\\)", body)
+        if is_path or not all(escape in _ESCAPED or len(escape) > 1 for escape in escapes):
+            # Backslashes stay only where none can be an escape, unlike those of C:\new\dir, \x41 or Markdown's \*.
+            is_pattern = escapes <= _IN_PATTERNS and not escapes.isdisjoint("dDsSwW.")
+            if is_pattern or (is_path and all(map(str.isalpha, escapes)) and escapes.isdisjoint("bfnrt")):
+                return body
             raise NotJsonError
-        if stray:
-            # In C:\new\dir one cannot tell which backslashes are escapes, nor in Python's \x41 or Markdown's \_.
-            if stray != escapes or stray & set("_xuUN01234567\n") or (quote == "'" and stray & set("av")):
-                raise NotJsonError
-            return body
+        if "/" in escapes and quote != '"':
+            raise NotJsonError  # Python keeps this backslash, and JavaScript drops it.
         decoded = _ESCAPE.sub(lambda found: _ESCAPED.get(found[1]) or chr(int(found[1][1:], 16)), body)
         return decoded.encode("utf-16", "surrogatepass").decode("utf-16", "surrogatepass")

@@ -1,5 +1,6 @@
 """Every reading of a scalar under one shape."""
 
+import re
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
@@ -9,9 +10,12 @@ from orkas_lab.gateway.repair.setting import Setting
 from orkas_lab.gateway.repair.shapes import Shape
 from orkas_lab.gateway.repair.words import MAX_WORD, match_option, plain, words_of
 
-_BOOLEANS = dict.fromkeys(("true", "yes", "y", "on", "1", "是", "真"), True)
-_BOOLEANS |= dict.fromkeys(("false", "no", "n", "off", "0", "否", "不是", "假"), False)
-_NEGATIONS = {"no", "not", "disable", "disabled", "skip", "hide", "mute", "suppress", "ignore", "without", "off"}
+_SWITCH = re.compile(r"\w?|(?:enable|use|show|allow|include) \w+|(?:\w+ )?(?:enabled|active|on)|power|notify|verbose")
+"""Names for which "off" is false. For `disable_alerts`, it may be said of the alerts."""
+_BOOLEANS = dict.fromkeys(("true", "yes", "y", "1", "是", "真"), True)
+_BOOLEANS |= dict.fromkeys(("false", "no", "n", "0", "否", "不是", "假"), False)
+_NULLS = ("null", "Null", "NULL", "None", "nil")
+"""In lower case, "none" may be no retries or no access, where null is the default."""
 _ISO_DATE_PATTERNS = (r"^\d{4}-\d{2}-\d{2}$", "^[0-9]{4}-[0-9]{2}-[0-9]{2}$")
 
 
@@ -19,10 +23,6 @@ class Reading(NamedTuple):
     value: Any
     rule: str
     currencies: set[str] | None = None
-
-
-def is_null_word(text: str) -> bool:
-    return plain(text[:MAX_WORD]).lower() in ("null", "none", "nil")
 
 
 def readings(value: Any, shape: Shape, setting: Setting) -> Iterator[Reading]:
@@ -44,20 +44,20 @@ def readings(value: Any, shape: Shape, setting: Setting) -> Iterator[Reading]:
         yield Reading(repr(value), "text")
 
 
-def _is_double_negative(word: str, setting: Setting) -> bool:
-    """For `disable_alerts`, "off" may be said of the alerts."""
-    return word.lower() in ("on", "off") and not _NEGATIONS.isdisjoint(words_of(setting.name))
-
-
 def _of_text(text: str, shape: Shape, setting: Setting, options: list[str]) -> Iterator[Reading]:
     if len(text) > MAX_WORD:
         return
     word = plain(text)
-    # "None" is Python's. "none" may be no retries or no access, where null is the default.
-    if "null" in shape.types and is_null_word(text) and word != "none":
+    if "null" in shape.types and word in _NULLS:
         yield Reading(None, "null")
-    if "boolean" in shape.types and word.lower() in _BOOLEANS and not _is_double_negative(word, setting):
+    if "boolean" in shape.types and word.lower() in _BOOLEANS:
         yield Reading(_BOOLEANS[word.lower()], "boolean")
+    if (
+        "boolean" in shape.types
+        and word.lower() in ("on", "off")
+        and _SWITCH.fullmatch(" ".join(words_of(setting.name)))
+    ):
+        yield Reading(word.lower() == "on", "boolean")
     if "integer" in shape.types and (quantity := read_quantity(text, shape, setting)):
         yield Reading(quantity.number, quantity.rule, quantity.currencies)
     if options:

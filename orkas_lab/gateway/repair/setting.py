@@ -2,22 +2,39 @@
 
 import re
 from dataclasses import dataclass, field, replace
-from functools import cached_property
-from itertools import islice
+from functools import cached_property, lru_cache
+from itertools import pairwise
 from typing import Any
 
 from orkas_lab.gateway.repair.shapes import Shape
-from orkas_lab.gateway.repair.vocabulary import CURRENCY_CODES, UNITS
-from orkas_lab.gateway.repair.words import plain, words_of
+from orkas_lab.gateway.repair.vocabulary import CURRENCY_CODES, MEASURES, MONEY, NEUTRAL, OTHER_FIELDS, THINGS, UNITS
+from orkas_lab.gateway.repair.words import MAX_WORD, words_of
 
 _MOST_SIBLINGS = 100
-_LONGEST_LABEL = 20
-_ANNOUNCED = re.compile(
-    r"(?:\bin (?:degrees |whole )?|\bnumber of |\bhow many |\bunits?(?::| is| are) |[(\[]|^)(?=(°?[a-z]+)\b(.?))"
+_UNKNOWN = "?"
+_MARKS = CURRENCY_CODES.keys() | UNITS.keys()
+_KNOWN = _MARKS | MEASURES | MONEY | NEUTRAL | OTHER_FIELDS | THINGS
+_CHINESE = "|".join(sorted((word for word in _KNOWN if not word.isascii()), key=len, reverse=True))
+_TERM = re.compile(rf"{_CHINESE}|[a-z]+|\d+|[^\s.,:;()\[\]。]")
+_EMPTY_PHRASE = re.compile(
+    r"['’]s\b|\b(?:per|each) (?:night|hour|day|week|month|year|person|item|unit|share)\b"
+    r"|\bunit (?=price|cost)|\bdefaults? (?:is|to) \d+(?=\. |\.?$| if )"
 )
-_ANNOUNCED_IN_CHINESE = re.compile(r"(?:单位[为是:]? ?|\()([\u4e00-\u9fff]+)")
-_POSITIONS = {"second", "minute", "hour", "day", "week", "month", "year"}
-"""A field called `month` holds March, not three months."""
+_DATE_OR_ADDRESS = re.compile(r"\d{4}-\d\d-\d\d.*|\S+@\S+")
+_LABEL_FIELD = re.compile("currenc|ccy|units?$|scale|币|单位", re.IGNORECASE)
+
+
+@lru_cache(maxsize=4096)
+def _terms(text: str) -> frozenset[str]:
+    """The words that may bear on a number. So do "in" before what is no known unit, and "a" before one that is."""
+    words = _TERM.findall(_EMPTY_PHRASE.sub("", " ".join(words_of(text))))
+    terms = {word if word in _KNOWN else word.removesuffix("s") for word in words if word != "in"}
+    for word, following in pairwise([*words, ""]):
+        if word == "in" and following not in _MARKS and following not in ("the", "us", "degrees"):
+            terms.add(_UNKNOWN)
+        if word in ("a", "an") and following in _MARKS:
+            terms.add(_UNKNOWN)
+    return frozenset(terms - NEUTRAL)
 
 
 @dataclass
@@ -28,78 +45,49 @@ class Setting:
     parent: Shape | None = None
     outer: "Setting | None" = None
     """That of the object which holds the field."""
-    _said: dict[re.Pattern[str], bool] = field(default_factory=dict, init=False)
     _described: dict[str, "Setting"] = field(default_factory=dict, init=False)
 
     def described(self, description: str) -> "Setting":
         """The items of a list get the same one, so that it is read once."""
         if description not in self._described:
-            self._described[description] = replace(self, description=f"{self.description} {description}")
+            self._described[description] = replace(self, description=f"{self.description}. {description}")
         return self._described[description]
 
     @cached_property
-    def text(self) -> str:
-        return f"({' '.join(words_of(self.name))}) {plain(self.description).lower()}"
+    def own_terms(self) -> frozenset[str]:
+        """Of its name and description. A name of one letter says nothing."""
+        return _terms(f"{self.name if len(self.name) > 1 else ''}. {self.description}")
 
     @cached_property
-    def labels(self) -> list[str]:
-        """The single words in the fields beside it, such as the "percentage" of a `type`."""
-        values = (value for name, value in islice(self.siblings.items(), _MOST_SIBLINGS) if name != self.name)
-        words = (value for value in values if isinstance(value, str) and len(value) <= _LONGEST_LABEL)
-        return [word.lower() for word in words if word.replace("_", "").isalpha() or word == "%"]
+    def terms(self) -> frozenset[str]:
+        """With those of the objects that hold it and, unless it names its own currency or unit, of their fields."""
+        terms, ask_siblings = set(self.own_terms), self.own_terms.isdisjoint(_MARKS)
+        setting = self
+        while setting.outer is not None:
+            terms |= setting._labels if ask_siblings else set()
+            setting = setting.outer
+            terms |= setting.own_terms - OTHER_FIELDS - THINGS
+        return frozenset(terms)
 
-    def says(self, pattern: re.Pattern[str]) -> bool:
-        """Anywhere around the value. That is enough to refuse a reading, but not to confirm one."""
-        if pattern not in self._said:
-            here = any(map(pattern.search, (self.text, *self.labels)))
-            self._said[pattern] = here or (self.outer is not None and self.outer.says(pattern))
-        return self._said[pattern]
-
-    def chosen_by_sibling(self, kinds: str) -> list[str]:
-        """The values, or defaults, of fields such as `currency` or `unit`. One that has neither gives ""."""
+    @cached_property
+    def _labels(self) -> set[str]:
+        """The text in a field beside it may give the unit, unless that field is known to be about something else."""
         declared = self.parent.names if self.parent else {}
-        chosen = []
-        for name in {*declared, *islice(self.siblings, _MOST_SIBLINGS)}:
-            if name != self.name and re.search(kinds, name.lower()):
-                shapes = self.parent.field(name).shapes if self.parent else []
-                value = self.siblings.get(name, shapes[0].get("default") if shapes else None)
-                chosen.append(plain(value).lower() if isinstance(value, str) else "")
-        return chosen
-
-    @cached_property
-    def currencies(self) -> list[set[str]]:
-        """Each of the nearest mentions of a currency, as the codes that it may stand for."""
-        named = [name for name in re.findall(r"[a-z]+|[$€£¥₹₩₽]", self.text) if name in CURRENCY_CODES]
-        named += re.findall(r"[美欧日港]元|英镑|人民币|港币|(?<![美欧日港单])元(?!素)", self.text)
-        named += re.findall(r"(?:\b[Ii]n |\()([A-Z]{3})\b", self.description)
-        named += self.chosen_by_sibling("currency|ccy|币种|货币")
-        named = named or [label for label in self.labels if label in CURRENCY_CODES]
-        if not named and self.outer is not None:
-            return self.outer.currencies
-        return [CURRENCY_CODES.get(name.lower(), {name.lower()}) for name in named]
-
-    @cached_property
-    def announced_units(self) -> set[str]:
-        """Those given as the field's own, as by `timeout_ms` or "in seconds", and not by "at most one hour"."""
-        name, description = words_of(self.name), plain(self.description).lower()
-        named = [
-            word
-            for at, word in enumerate(name)
-            if (0 < at == len(name) - 1 or _is_only_a_unit(word)) and not (at and name[at - 1].isdigit())
-        ]
-        named += [word for word, after in _ANNOUNCED.findall(description) if _is_only_a_unit(word) or after in ")].,"]
-        named += _ANNOUNCED_IN_CHINESE.findall(self.text)
-        return _units([word for word in named if word not in _POSITIONS])
-
-    @cached_property
-    def mentioned_units(self) -> set[str]:
-        return self.announced_units | _units([*filter(_is_only_a_unit, re.findall(r"[a-z]+|°[cf]", self.text))])
-
-
-def _is_only_a_unit(word: str) -> bool:
-    """False for the short names that are also words or letters."""
-    return len(word) > 1 and word not in ("in", "min")
-
-
-def _units(names: list[str]) -> set[str]:
-    return {unit for name in names for unit in UNITS.get(name, ()) if name != "m" or unit == "m"}
+        if max(len(declared), len(self.siblings)) > _MOST_SIBLINGS:
+            return {_UNKNOWN}
+        labels: set[str] = set()
+        for name in {*declared, *self.siblings} - {self.name}:
+            shapes = self.parent.field(name).shapes if self.parent else []
+            value = self.siblings.get(name, shapes[0].get("default") if shapes else None)
+            is_label = isinstance(value, str) and len(value) <= MAX_WORD and not _DATE_OR_ADDRESS.fullmatch(value)
+            label = str(value) if is_label else ""
+            if _LABEL_FIELD.search(name) or (label and not _terms(name) <= _KNOWN):
+                found = set(_terms(label)) or {_UNKNOWN}
+            elif label.lower() in _MARKS or re.fullmatch("[A-Z]{3,4}", label):
+                found = {label.lower()}
+            else:
+                continue
+            # The "m" of a `size` or a `target_unit` casts doubt, and confirms nothing.
+            gives_unit = words_of(name) in (("unit",), ("units",), ("单位",), (*words_of(self.name), "unit"))
+            labels |= found if gives_unit or found <= CURRENCY_CODES.keys() else {_UNKNOWN}
+        return labels

@@ -133,7 +133,8 @@ class Shape:
         self.options: list[Any] | None = [self.get("const")] if "const" in self.keywords else self.get("enum")
         self.names = dict.fromkeys(name for part in parts for name in part.get("properties", ()))
         self.required = dict.fromkeys(name for part in parts for name in part.get("required", ()))
-        notes = (part.get(keyword) for keyword in ("description", "title") for part in parts)
+        notes = [part.get("description") for part in parts]
+        notes += [part.get("title") for part in parts if part.pointer != "#"]  # The root's is only the tool's name.
         self.description = ". ".join(str(note) for note in notes if note)[:2000]
         self.types = set() if any(part.schema is False for part in parts) else set(_TYPES.values())
         declared = [part.get("type") for part in parts if part.get("type")]

@@ -1,12 +1,14 @@
 """Tell a typing slip from another word. A small edit distance alone proves nothing: Austria is not Australia."""
 
-from collections.abc import Container
-from functools import cache
+from functools import cache, lru_cache
 from itertools import zip_longest
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from spellchecker import SpellChecker
 
 _VOWELS = set("aeiouy")
 _ALIKE = ({"c", "s"}, {"s", "z"}, {"c", "k"})
-_LONG = 8
 
 
 def one_edit_apart(first: str, second: str) -> bool:
@@ -18,13 +20,18 @@ def one_edit_apart(first: str, second: str) -> bool:
     return a[1:] in (b, b[1:]) or a == b[1:] or a == b[1::-1] + b[2:]
 
 
+@lru_cache(maxsize=4096)
 def is_slip(typed: str, meant: str) -> bool:
-    """Whether a word in lower case, one edit away from `meant`, is a misspelling of it and no word of its own."""
+    """Whether `meant` is the one English word that a likely slip turns into `typed`, which is no word itself.
+
+    Both are in lower case and one edit apart. Jargon is left alone: it is dense with near neighbours (mysql, mssql).
+    """
     letters = typed + meant
     if not (letters.isascii() and letters.isalpha() and _is_likely_edit(typed, meant)):
         return False
-    # Short jargon is dense with near neighbours (mysql, mssql), none of which the dictionary would know.
-    return typed not in _english() and (meant in _english() or len(meant) >= _LONG)
+    english = _english()
+    near = english.known(english.edit_distance_1(typed))
+    return typed not in english and {word for word in near if _is_likely_edit(typed, word)} == {meant}
 
 
 def _first_difference(first: str, second: str) -> int:
@@ -39,17 +46,18 @@ def _is_likely_edit(typed: str, meant: str) -> bool:
         return False
     if len(shorter) < len(longer):
         doubled = longer[at] == longer[at - 1] and len(longer) > 4
-        return doubled or (at < len(shorter) and len(longer) > 5)
+        return doubled or (typed == shorter and at < len(shorter) and len(longer) > 5)
     if typed[at + 1 :] != meant[at + 1 :]:
         return True  # Two neighbours are swapped.
     changed = {typed[at], meant[at]}
-    # A vowel near the end is a suffix's: butanal is not butanol, nor a sulfite a sulfate.
-    suffix = 3 if changed <= _VOWELS else 1
-    return (changed <= _VOWELS or changed in _ALIKE) and len(typed) > 5 and at < len(typed) - suffix
+    # Only a vowel in the middle is neither a prefix's (macro, micro) nor a suffix's (sulfite, sulfate).
+    if changed <= _VOWELS:
+        return 3 <= at < len(typed) - 3
+    return changed in _ALIKE and len(typed) > 5 and at < len(typed) - 1
 
 
 @cache
-def _english() -> Container[str]:
+def _english() -> "SpellChecker":
     from spellchecker import SpellChecker  # Slow to load, and needed only once a near miss is found.
 
-    return frozenset(SpellChecker().word_frequency.dictionary)
+    return SpellChecker()

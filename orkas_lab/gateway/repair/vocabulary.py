@@ -7,6 +7,10 @@ def _groups(table: str) -> list[tuple[str, ...]]:
     return [tuple(group.split()) for group in table.split(",")]
 
 
+def _words(table: str) -> frozenset[str]:
+    return frozenset(table.split())
+
+
 MONTHS = _groups(
     "january jan, february feb, march mar, april apr, may, june jun, july jul, august aug, september sep sept,"
     "october oct, november nov, december dec"
@@ -43,10 +47,10 @@ UNIT_FAMILIES = [
         "byte bytes 字节, kb kilobyte kilobytes, mb megabyte megabytes, gb gigabyte gigabytes, tb terabyte terabytes"
     ),
     _groups("px pixel pixels 像素, pt point points"),
+    _groups("% percent percentage pct 百分比"),
 ]
 
 FAMILIES = [
-    *UNIT_FAMILIES,
     MONTHS,
     WEEKDAYS,
     _groups("asc ascending ascend 升序, desc descending descend 降序"),
@@ -54,6 +58,7 @@ FAMILIES = [
     _groups("dev development, prod production, staging, test"),
     _groups("yes y true, no n false"),
     _groups("male m, female f"),
+    _groups("a, b, c, d, e, f"),
     _groups("xs extrasmall, s small, m medium, l large, xl extralarge"),
     _groups("low 低, medium med 中, high 高"),
     _groups(
@@ -66,7 +71,7 @@ FAMILIES = [
     _groups("usd usdollar usdollars 美元, eur euro euros € 欧元, gbp £ 英镑, cny rmb 人民币, jpy 日元"),
     _groups("js javascript, ts typescript, py python, md markdown, txt text, json, html, csv, pdf"),
 ]
-"""Short forms that hold only among their kind."""
+"""Short forms that hold only among their kind, as those of units do."""
 
 SHORT_FORMS = _groups(
     "admin administrator, info information, warn warning, err error,"
@@ -76,11 +81,18 @@ SHORT_FORMS = _groups(
 )
 """Short forms and spellings that hold anywhere."""
 
-PLAIN_DEGREES = {
-    *("low", "medium", "moderate", "normal", "average", "high", "small", "large", "slow", "fast", "easy", "hard"),
-    *("negative", "neutral", "positive", "bad", "good", "short", "long", "低", "中", "高"),
-}
+EXTREMES = _words("low high small large slow fast easy hard negative positive bad good short long 低 高")
+DEGREES = EXTREMES | _words("medium moderate normal average neutral 中")
 """Steps of a scale that are known not to lie beyond "very high" or "very low"."""
+
+KINDS = _words("class format level mode order plan priority severity size status type")
+"""Nouns that add nothing to an option of a field of that name, as in "high priority"."""
+
+COUNTABLE = _words(
+    "album article artist book comment commit customer document email employee event file folder group hotel image"
+    " invoice issue message movie page photo playlist post product project restaurant song task ticket track user video"
+)
+"""Nouns whose plural names the same kind of thing, as that of `http`, `window` or `future` does not."""
 
 PEOPLE = {
     *("assignee", "author", "contact", "customer", "employee", "login", "member", "name", "owner", "patient"),
@@ -88,16 +100,45 @@ PEOPLE = {
 }
 """Fields whose options are names, of which a near miss is someone else's."""
 
-NOT_PLURALS = {
-    *("https", "imaps", "ldaps", "smtps", "amqps", "mqtts", "rtsps", "rtmps", "grpcs", "coaps", "windows", "teams"),
-    *("goods", "means", "futures", "customs", "glasses", "premises", "securities", "savings", "manners", "physics"),
-}
-"""Their final s makes them something else."""
+WHOLE_SUMS = _words("budget salary income revenue loan principal investment savings rent 预算 工资")
+"""Sums that are not counted in cents, even by an integer."""
+SURELY_MONEY = WHOLE_SUMS | _words(
+    "price cost fee subtotal wage profit pay payment payout refund charge deposit fare tip tax bid spend spending"
+    " expense bill money cash donation debt worth 金额 价格 费用"
+)
+MONEY = SURELY_MONEY | _words("amount amt total sum balance")
+"""An amount may also be one of shares or flour."""
+MEASURES = _words(
+    "age brightness count degree delay depth distance duration height interval length mass number num opacity"
+    " population quantity radius size temp temperature term time timeout ttl volume wait weight width"
+    " 距离 时长 时间 超时 重量 温度"
+)
+NEUTRAL = _words(
+    "a an the this that which of for to from at by into as or and with on if not be is are was being been has"
+    " have will should must can may it its you your their us optional required specified given before after"
+    " including excluding min max minimum maximum least most lowest highest upper lower value limit target initial"
+    " starting final new current original estimated expected desired available allowed average annual monthly"
+    " weekly daily yearly net gross due down paid charged refunded send sent transfer transferred withdraw"
+    " withdrawn deposited invest invested borrow borrowed loaned donate buy bought sell sold convert converted add"
+    " apply applied set use want willing live search filter range request order customer user account purchase"
+    " sale shipping discount interest transaction invoice how much many long back off 转账 单位 为"
+)
+"""Words that say nothing of how a number is counted."""
+THINGS = _words(
+    "item line row product ticket hotel room flight trip ride meal meeting stay file image video object package stock"
+    " fund property house home car vehicle book course service subscription project campaign company business employee"
+)
+"""What has a price or a size."""
+OTHER_FIELDS = _words(
+    "id name title description note memo reason comment message email recipient payee merchant sku qty date start end"
+    " query keyword category brand genre color location city address origin destination source status method sort"
+)
+"""Names of fields that do not give the unit of a number beside them."""
 
 _CURRENCIES = {
     "usd": "$ us$ dollar dollars 美元",
     "eur": "€ euro euros 欧元",
-    "gbp": "£ sterling british 英镑",
+    "gbp": "£ sterling british pound pounds 英镑",
     "cny": "¥ 元 块 rmb yuan 人民币",
     "jpy": "¥ 円 yen 日元",
     "inr": "₹ rupee rupees",

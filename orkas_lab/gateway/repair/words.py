@@ -6,7 +6,16 @@ from collections.abc import Iterable
 from functools import lru_cache
 
 from orkas_lab.gateway.repair.typos import is_slip, one_edit_apart
-from orkas_lab.gateway.repair.vocabulary import FAMILIES, NOT_PLURALS, PEOPLE, PLAIN_DEGREES, SHORT_FORMS
+from orkas_lab.gateway.repair.vocabulary import (
+    COUNTABLE,
+    DEGREES,
+    EXTREMES,
+    FAMILIES,
+    KINDS,
+    PEOPLE,
+    SHORT_FORMS,
+    UNIT_FAMILIES,
+)
 
 MAX_WORD = 200
 
@@ -14,8 +23,7 @@ _WIDTHS = {code: code - 0xFEE0 for code in range(0xFF01, 0xFF5F)} | {
     ord(wide): narrow for wide, narrow in zip("\u3000\u00a0\u202f\u2009−￥￡", "    -¥£", strict=True)
 }
 _WORD_BREAK = re.compile(r"(?<=[a-z])(?=[A-Z])|(?<=[^\W_])[\s_-]+(?=[^\W_])")
-_CASED_UNIT = re.compile(r"\d+ ?[mM]|[mM](?:W|Wh|Pa|V|Hz|J)|[KMGT][bB](?:ps|/s)?|-[A-Za-z]")
-_BITS = re.compile(r"[KMGT]b")
+_LISTED = {word for family in (*FAMILIES, *UNIT_FAMILIES) for group in family for word in group}
 _INTENSIFIER = re.compile(r"(?:(?:very|really|extremely|super)[ _-]|非常|很)(.+)", re.IGNORECASE)
 
 
@@ -55,16 +63,19 @@ def match_option(text: str, options: list[str], field: str) -> tuple[str, str] |
         ("enum_spelling", lambda: [option for option in options if _lacks_accents(text, option)]),
         ("enum_short_form", lambda: _same_meaning(text, options)),
         ("enum_wording", lambda: _without_filler(text, options, field)),
+        ("enum_plural", lambda: [option for option in options if _is_plural_pair(text, option)]),
     ]
     if PEOPLE.isdisjoint(word.removesuffix("s") for word in words_of(field)[-1:]):
-        searches += [
-            ("enum_plural", lambda: [option for option in options if _is_plural_pair(text, option)]),
-            ("enum_typo", lambda: _slips(text, options)),
-        ]
+        searches.append(("enum_typo", lambda: [option for option in _slips(text, options) if _is_no_name(option)]))
     for rule, search in searches:
-        if found := [option for option in search() if not _case_matters(text, option)]:
+        if found := search():
             return (found[0], rule) if _only(found) is not None else None
     return None
+
+
+def _is_no_name(option: str) -> bool:
+    """A capital may begin a proper name, of which a near miss is another name."""
+    return option[0].islower() or option.isupper() or fold(option) in _LISTED
 
 
 def _only(found: list[str]) -> str | None:
@@ -73,7 +84,14 @@ def _only(found: list[str]) -> str | None:
 
 def _respellings(text: str, options: list[str]) -> list[str]:
     folded = fold(text)
-    return [option for option in options if fold(option) == folded and not _case_matters(plain(text), option)]
+    return [option for option in options if fold(option) == folded and _is_respelling(plain(text), option)]
+
+
+def _is_respelling(text: str, option: str) -> bool:
+    """Of two that fold alike. A break that the option lacks must part whole words: re-sign is not resign."""
+    parts = re.split(r"[\s_-]+", text.lower())
+    whole = len(parts) <= len(words_of(option)) or all(len(part) > 2 or not part.isalpha() for part in parts)
+    return whole and (text.replace(" ", "") == option.replace(" ", "") or all(map(_is_caseless, (text, option))))
 
 
 def _lacks_accents(text: str, option: str) -> bool:
@@ -82,44 +100,53 @@ def _lacks_accents(text: str, option: str) -> bool:
     return fold(text) == fold(re.sub("[\u0300-\u036f]", "", unicodedata.normalize("NFD", option)))
 
 
-def _case_matters(text: str, option: str) -> bool:
-    """1m is a minute and 1M a month; Mb is not MB, nor mW MW, nor -r -R."""
-    both = _CASED_UNIT.fullmatch(text) and _CASED_UNIT.fullmatch(option)
-    return bool(both) and text.replace(" ", "") != option.replace(" ", "")
+def _is_caseless(text: str) -> bool:
+    """Whether it is written as a word. In a symbol, case counts: 1m and 1M, Mb and MB, mW and MW, -r and -R."""
+    letters = "".join(filter(str.isalpha, text))
+    if len(letters) > 4:
+        return True
+    if {"m", "b"}.isdisjoint(letters.lower()):
+        return not text.startswith("-")
+    is_one_case = len(letters) > 1 and (letters.islower() or letters.isupper())
+    return text[0].isalpha() and (is_one_case or (len(letters) > 2 and letters.istitle()))
 
 
 def _same_meaning(text: str, options: list[str]) -> list[str]:
-    if _BITS.fullmatch(text):
-        return []  # Without its case, it would pass for bytes.
     folded = fold(text)
     by_fold = [(fold(option), option) for option in options]
     found = [option for group in SHORT_FORMS if folded in group for key, option in by_fold if key in group]
     if sum(key.startswith(folded) for key, _ in by_fold) > 1:
         return []
-    if text == "M" and any(key.startswith("min") for key, _ in by_fold):
-        return []  # In capitals it is a month.
-    for family in FAMILIES:
-        # "min" is minutes only among other spans of time, so a second option must belong to the family.
-        if sum(any(key in group for key, _ in by_fold) for group in family) >= min(2, len(options)):
-            found += [option for group in family if folded in group for key, option in by_fold if key in group]
+    for families, is_clear in ((FAMILIES, bool), (UNIT_FAMILIES, is_clear_unit)):
+        for family in families if is_clear(text) else ():
+            meant = [option for group in family if folded in group for key, option in by_fold if key in group]
+            if meant and _is_of_family([key for key, _ in by_fold], family):
+                found += filter(is_clear, meant)
     return found
 
 
+def is_clear_unit(text: str) -> bool:
+    """Whether it is the same unit in lower case."""
+    return text.islower() or _is_caseless(text)
+
+
+def _is_of_family(options: list[str], family: list[tuple[str, ...]]) -> bool:
+    """Only among spans of time is "min" minutes. Single letters prove little: s, m and l are sizes."""
+    members = [option for option in options if any(option in group for group in family)]
+    return len(members) == len(options) > 1 or sum(len(member) > 1 for member in members) > 1
+
+
 def _is_plural_pair(first: str, second: str) -> bool:
-    """Of single words only: delete_users is another action than delete_user."""
     one, many = sorted((fold(first), fold(second)), key=len)
-    if len(words_of(second)) > 1 or len(one) < 4 or not one.isalpha() or many in NOT_PLURALS:
-        return False
-    return many == (one + "es" if one.endswith(("s", "x", "ch", "sh")) else re.sub(r"(?<![aeou])y$", "ie", one) + "s")
+    return one in COUNTABLE and many == f"{one}s"
 
 
 def _without_filler(text: str, options: list[str], field: str) -> list[str]:
     """Reads "high priority" and "Priority.HIGH" for a priority, and "very high" where the scale ends there."""
     if intensified := _INTENSIFIER.fullmatch(text):
         base = fold(intensified[1])
-        ends_there = {fold(option) for option in options} - {base} <= PLAIN_DEGREES
-        return _respellings(base, options) if ends_there else []
-    own = set(words_of(field)) - {"no", "not", "non", "exclude", "without", "except"}
+        return _respellings(base, options) if base in EXTREMES and DEGREES.issuperset(map(fold, options)) else []
+    own = KINDS.intersection(words_of(field))
     owner, dot, member = text.partition(".")
     if dot and field and fold(owner).endswith(fold(field)):
         return _respellings(member, options)
