@@ -3,7 +3,9 @@
 import hashlib
 import numbers
 from collections.abc import Iterable, Mapping
+from datetime import date
 from typing import Any
+from uuid import UUID
 
 import msgspec
 
@@ -41,7 +43,7 @@ def checked_count(count: Any, name: str) -> int:
 
 
 def checked_scope(scope: Any) -> str:
-    if isinstance(scope, bool) or not isinstance(scope, str | numbers.Integral) or scope == "":
+    if isinstance(scope, bool) or not isinstance(scope, str | numbers.Integral | UUID) or scope == "":
         raise InputError(f"A scope is a name, such as a user's id, not {scope!r}.")
     # Masking would not do: a mask differs between users' machines, where the scope would then seem empty.
     if mask_text(name := _encodable(str(scope))) != name:
@@ -77,12 +79,14 @@ def _encodable(text: str) -> str:
 def checked_ids(ids: Any) -> list[Id]:
     checked: list[Id] = []
     for id in _listed(ids):
-        if isinstance(id, str):
-            checked.append(_encodable(id))
+        if isinstance(id, str) and "\0" in id:  # SQLite's JSON would cut it there, and find another entry.
+            raise InputError(f"The id {id!r:.60} holds a NUL character. Remove it.")
+        if isinstance(id, str | UUID):
+            checked.append(_encodable(str(id)))
         elif isinstance(id, numbers.Integral) and not isinstance(id, bool) and int(id).bit_length() < 64:
             checked.append(int(id))
         else:
-            raise InputError(f"An id is a string or a 64-bit whole number, not {id!r:.60}.")
+            raise InputError(f"An id is a string, a UUID or a 64-bit whole number, not {id!r:.60}.")
     return list(mask_value(checked))
 
 
@@ -98,10 +102,19 @@ def checked_where(where: Any) -> Where | None:
 
 def checked_fields(fields: Any, name: str) -> dict[str, Any]:
     try:
-        encoded = msgspec.json.encode(fields, enc_hook=lambda value: value.tolist())
+        encoded = msgspec.json.encode(fields, enc_hook=_plain)
         return dict(mask_value(msgspec.json.decode(encoded, type=dict)))
-    except (msgspec.MsgspecError, AttributeError, TypeError, ValueError, RecursionError) as error:
+    except (msgspec.MsgspecError, TypeError, ValueError, RecursionError) as error:
         raise InputError(f"{name} must be a dict of JSON values: {error}") from error
+
+
+def _plain(value: Any) -> Any:
+    """What pandas and NumPy hand out: timestamps, scalars and arrays."""
+    if isinstance(value, date):
+        return value.isoformat() if value == value else None  # NaT is a date that equals none.
+    if not hasattr(value, "tolist"):
+        raise TypeError(f"it holds a {type(value).__name__}")
+    return value.tolist()
 
 
 def checked_entries(texts: Any, ids: Any, metadata: Any, keys: Any) -> list[Entry]:
@@ -110,7 +123,8 @@ def checked_entries(texts: Any, ids: Any, metadata: Any, keys: Any) -> list[Entr
     if metadata is None or isinstance(metadata, Mapping):
         fields = [checked_fields(metadata or {}, "metadata")] * len(texts)
     else:
-        fields = [checked_fields(each, "metadata") for each in _listed(metadata)]
+        rows = metadata.to_dict("records") if hasattr(metadata, "columns") else _listed(metadata)
+        fields = [checked_fields(each, "metadata") for each in rows]
     ids = None if ids is None else checked_ids(ids)
     keys = [None] * len(texts) if keys is None else checked_texts(keys, "key")
     for name, values in (("ids", ids), ("metadata", fields), ("keys", keys)):

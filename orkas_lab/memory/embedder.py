@@ -60,7 +60,11 @@ class FunctionEmbedder(Embedder):
         self._function = function
 
     def compute(self, texts: list[str], kind: Kind) -> Any:
-        return self._function(texts)
+        try:
+            return self._function(texts)
+        except Exception as error:
+            error.add_note(f"The embedder {self.name} is called with a list of texts, and must give a vector for each.")
+            raise
 
 
 def unit_vectors(rows: Any, count: int, source: str) -> Vectors:

@@ -127,8 +127,8 @@ class Engine(KnowledgeTable):
                 rows, texts = zip(*self._store.embedded_texts(scope), strict=True)
                 vectors = _embed_all(chosen, list(texts))
                 self._store.set_vectors(rows, vectors)
-            if vectors is not None:
-                self._set_stamp(chosen, vectors)
+            # An empty store, too, must record the change.
+            self._set_stamp(chosen, chosen.embed(["Any text"]) if vectors is None else vectors)
         self._chosen = self._verified = chosen
 
     def _rank(
@@ -192,10 +192,11 @@ class Engine(KnowledgeTable):
 
     def _check_current(self, embedder: Embedder, vectors: Vectors) -> None:
         """Another process may have filled or re-embedded the store while these vectors were computed."""
-        witnesses = None if embedder is self._verified else self._store.witnesses()
-        if (self._stamp and vectors.shape[1] != self._stamp["dimensions"]) or (
-            witnesses and not _made_by(embedder, *witnesses)
-        ):
+        fits = not self._stamp or vectors.shape[1] == self._stamp["dimensions"]
+        if fits and embedder is self._verified:
+            return
+        # A store that has been emptied takes any embedder.
+        if (witnesses := self._store.witnesses()) and not (fits and _made_by(embedder, *witnesses)):
             raise self._mismatch(embedder)
 
     def _mismatch(self, embedder: Embedder) -> EmbedderError:

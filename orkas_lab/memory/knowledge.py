@@ -42,7 +42,7 @@ class Knowledge:
         shared: bool = False,
     ) -> KnowledgeEntry:
         """Enter something that you vouch for. It is admitted at once."""
-        entry = _new_entry(text, kind, subject, source or f"entered by {_person()}", shared)
+        entry = _new_entry(text, kind, subject, source or f"entered by {_person()}", bool(shared))
         return self._engine.put_knowledge(
             self._scope, msgspec.structs.replace(entry, status="admitted", reviewed_by=_person())
         )
@@ -54,13 +54,13 @@ class Knowledge:
         return self._engine.put_knowledge(self._scope, _new_entry(text, kind, subject, source, shared=False))
 
     def admit(self, entry: KnowledgeEntry | str, *, by: str | None = None) -> KnowledgeEntry:
-        return self._engine.review_knowledge(self._scope, _id(entry), True, by or _person(), None)
+        return self._engine.review_knowledge(self._scope, _id(entry), True, _reviewer(by), None)
 
     def reject(
         self, entry: KnowledgeEntry | str, reason: str | None = None, *, by: str | None = None
     ) -> KnowledgeEntry:
         reason = checked_texts(reason, "reason")[0] if reason else None
-        return self._engine.review_knowledge(self._scope, _id(entry), False, by or _person(), reason)
+        return self._engine.review_knowledge(self._scope, _id(entry), False, _reviewer(by), reason)
 
     def verify(self, check: Callable[[KnowledgeEntry], bool | None]) -> list[KnowledgeEntry]:
         """Let a tool review what is pending: True admits, False rejects, None leaves it for a person."""
@@ -77,6 +77,8 @@ class Knowledge:
         self._engine.remove_knowledge(self._scope, _id(entry))
 
     def entries(self, status: KnowledgeStatus | None = None) -> list[KnowledgeEntry]:
+        if status not in (None, *get_args(KnowledgeStatus)):
+            raise InputError(f"status must be one of {', '.join(get_args(KnowledgeStatus))}, not {status!r:.60}.")
         return [entry for entry in self._engine.knowledge(self._scope) if status in (None, entry.status)]
 
     def pending(self) -> list[KnowledgeEntry]:
@@ -115,6 +117,10 @@ def _new_entry(text: str, kind: KnowledgeKind, subject: str | None, source: str,
 
 def _id(entry: KnowledgeEntry | str) -> str:
     return entry.id if isinstance(entry, KnowledgeEntry) else entry
+
+
+def _reviewer(by: object) -> str:
+    return _person() if by in (None, "") else checked_texts(str(by), "reviewer")[0]
 
 
 def _person() -> str:

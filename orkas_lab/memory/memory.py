@@ -10,10 +10,11 @@ import msgspec
 from msgspec import UNSET, UnsetType
 
 from orkas_lab.errors import InputError
-from orkas_lab.files import PathLike
+from orkas_lab.files import PathLike, as_path
 from orkas_lab.memory import checks
 from orkas_lab.memory.embedder import unit_vectors
 from orkas_lab.memory.engine import Engine
+from orkas_lab.memory.errors import StoreError
 from orkas_lab.memory.knowledge import Knowledge
 from orkas_lab.memory.resolve import EmbedderLike
 from orkas_lab.memory.values import Cutoff, Entry, Hit, Id, Ranking, Search, Settings, Where
@@ -222,13 +223,15 @@ class Memory:
         return True
 
     def __repr__(self) -> str:
-        return printable(
-            f"<Memory {self.path} [{self.scope}]: {len(self):,} entries, top_k={self.top_k}, cutoff={self.cutoff!r}>"
-        )
+        try:
+            state = f"{len(self):,} entries, top_k={self.top_k}, cutoff={self.cutoff!r}"
+        except StoreError:
+            state = "closed or out of reach"
+        return printable(f"<Memory {self.path} [{self.scope}]: {state}>")
 
 
 def store_file(path: PathLike) -> Path | None:
     if path == IN_MEMORY:
         return None
-    place = Path(path).expanduser().resolve()
+    place = as_path(path).resolve()
     return place / "memory.db" if place.is_dir() else place

@@ -54,7 +54,7 @@ class Store:
 
     def __init__(self, path: Path | None) -> None:
         self.path = path
-        self._lock = threading.RLock()
+        self._lock, self._closed = threading.RLock(), False
         try:
             self.db = sqlite3.connect(
                 private_file(path) if path else ":memory:",
@@ -78,6 +78,8 @@ class Store:
             raise StoreError(f"{self.path} has the newer memory format {version}. Upgrade orkas-lab to open it.")
 
     def _unusable(self, error: Exception) -> StoreError:
+        if self._closed:
+            return StoreError(f"The memory {self.path or ':memory:'} has been closed. Open it again with ol.Memory.")
         return StoreError(
             f"The memory {self.path or ':memory:'} cannot be used: {error}. "
             "Check that the path is a memory that you may write to, and that the disk has room."
@@ -101,6 +103,7 @@ class Store:
     def close(self) -> None:
         with self._lock:
             self.db.close()
+            self._closed = True
 
     def version(self) -> Version:
         """Differs after any change, by this connection or another."""

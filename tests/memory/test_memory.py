@@ -1,6 +1,7 @@
 """Every test here runs against a file and against a server."""
 
 from concurrent.futures import ThreadPoolExecutor
+from uuid import UUID
 
 import numpy as np
 import pandas as pd
@@ -102,6 +103,21 @@ def test_adding_twice_stores_once(memory):
     assert memory.add(["third note"], np.array([3])) == [3]
 
 
+def test_the_columns_of_a_table_go_in_as_they_are(memory):
+    user, ids = UUID(int=1), [UUID(int=2), UUID(int=3)]
+    table = pd.DataFrame({"text": ["ginger cat", "black dog"], "seen": pd.to_datetime(["2026-05-01", None])})
+    memory.scoped(user).add(table.text, ids, metadata=table[["seen"]])
+    own = memory.scoped(str(user))
+    assert [own.get(id).metadata for id in ids] == [{"seen": "2026-05-01T00:00:00"}, {"seen": None}]
+    assert [hit.id for hit in own.search("cat", cutoff=None, where={"seen": table.seen[0]})] == [str(ids[0])]
+
+
+def test_an_id_with_a_nul_cannot_stand_for_another(memory):
+    with pytest.raises(ol.InputError, match="NUL"):
+        filled(memory).delete("cat\0alogue")
+    assert memory.get("cat")
+
+
 def test_an_entry_is_found_by_its_key(memory):
     memory.add("Thirty days.", "answer", keys="refund deadline")
     memory.update("answer", "Sixty days.")
@@ -182,6 +198,16 @@ def test_knowledge_counts_only_once_admitted(memory):
     assert knowledge.propose("Refunds are unlimited", source="again").status == "rejected"
     knowledge.add("Window", "preference", subject="seat")
     assert [entry.text for entry in knowledge.entries("admitted")] == ["Window"]
+
+
+def test_a_reviewers_number_or_a_truthy_flag_leaves_knowledge_readable(memory):
+    knowledge = memory.knowledge
+    knowledge.admit(knowledge.propose("Aisle seat", source="chat"), by=42)
+    knowledge.add("Be brief", "rule", shared=np.True_)
+    first, second = knowledge.entries("admitted")
+    assert (first.reviewed_by, second.shared) == ("42", True)
+    with pytest.raises(ol.InputError, match="one of proposed, admitted"):
+        knowledge.entries("pending")
 
 
 def test_a_tool_can_review(memory):

@@ -55,6 +55,26 @@ def test_another_embedder_is_refused_until_the_store_is_reembedded(other):
         first.add("white mouse")
 
 
+def test_an_emptied_store_takes_another_embedder():
+    memory = ol.Memory("memory.db", embedder=words)
+    memory.add("ginger cat")
+    memory.clear()
+    other = ol.Memory("memory.db", embedder=noise)
+    assert other.search("ginger cat") == []
+    memory.reembed(noise)
+    assert ol.Memory("memory.db").embedder_name == "noise"
+    other.add("black dog", "dog")
+    assert [hit.id for hit in memory.search("black dog")] == ["dog"]
+
+
+def test_a_closed_memory_says_so():
+    with ol.Memory("memory.db", embedder=words) as memory:
+        memory.add("ginger cat")
+    assert "closed" in repr(memory)
+    with pytest.raises(ol.StoreError, match="has been closed"):
+        memory.search("cat")
+
+
 def test_a_failed_reembedding_changes_nothing():
     def fails_late(texts):
         return other_words(texts) if "green tea" not in texts else 1 / 0
