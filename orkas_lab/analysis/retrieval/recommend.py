@@ -84,7 +84,7 @@ def recommend(
     seed: int,
 ) -> Recommendation:
     """`marks` are the settings to compare with, each on its own ranking: "baseline", and "saved" if there is one."""
-    if aim not in AIMS:
+    if (aim := str(aim).lower()) not in AIMS:
         raise InputError(f"aim must be one of {', '.join(AIMS)}, not {aim!r:.60}.")
     if aim == "tokens" and limits["min_recall"] is None:
         raise InputError("The fewest tokens are none at all. Give a lowest recall too, such as min_recall=0.8.")
@@ -128,7 +128,7 @@ def _best(grid: Grid, aim: str, limits: Mapping[str, float | None]) -> Setting:
             raise InputError(f"{METRICS[name].title} cannot be measured without {needed}.")
         return grid.values[name].ravel()
 
-    cells = np.arange(len(values("recall")))
+    cells, met = np.arange(len(values("recall"))), ""
     for name, limit in limits.items():
         if limit is None:
             continue
@@ -138,7 +138,8 @@ def _best(grid: Grid, aim: str, limits: Mapping[str, float | None]) -> Setting:
             raise InputError(f"{name} must be {allowed}, not {limit!r:.60}.")
         reached = sign * values(metric)[cells]
         if not len(cells := cells[reached >= sign * limit]):
-            raise InputError(f"No setting meets {name}={limit:g}. The nearest is {sign * reached.max():.3g}.")
+            raise InputError(f"No setting meets {name}={limit:g}{met}. The nearest is {sign * reached.max():.3g}.")
+        met += f" {'and' if met else 'with'} {name}={limit:g}"
     for name, sign in ((aim, -1 if aim == "tokens" else 1), (grid.cost, -1)):
         reached = sign * values(name)[cells]
         cells = cells[reached == reached.max()]

@@ -47,9 +47,9 @@ def test_the_held_out_figure_is_not_flattered_by_the_choice():
     [
         (8, {}, "needs 10 queries with a relevant document, and there are 6"),
         (40, {"aim": "speed"}, "aim must be one of"),
-        (40, {"aim": "tokens"}, "min_recall"),
+        (40, {"aim": "Tokens"}, "min_recall"),
         (40, {"min_recall": 80}, "a share from 0 to 1"),
-        (40, {"max_tokens": 1, "min_recall": 0.9}, "No setting meets min_recall=0.9"),
+        (40, {"max_tokens": 1, "min_recall": 0.9}, "No setting meets min_recall=0.9 with max_tokens=1"),
     ],
 )
 def test_it_says_why_there_is_no_recommendation(count, options, message):
