@@ -9,6 +9,7 @@ from orkas_lab.errors import InputError
 from orkas_lab.files import PathLike
 from orkas_lab.gateway.loop_guard import LoopGuard
 from orkas_lab.gateway.registry import ToolLike
+from orkas_lab.journal.conversion import to_json
 from orkas_lab.journal.store import DEFAULT_JOURNAL
 from orkas_lab.kernel.prompting import Context
 from orkas_lab.kernel.run import Run
@@ -62,8 +63,8 @@ class Agent(Setup):
         journal: PathLike | Journal = DEFAULT_JOURNAL,
         name: str = "agent",
     ) -> None:
-        if not isinstance(name, str) or not name:
-            raise InputError(f"name must be text, not {name!r}.")
+        if not isinstance(name, str) or not name or to_json(name)[0] != name:
+            raise InputError(f"name must be valid text, not {name!r}.")
         self.name, self.model, self.tools, self.instructions, self.grant = name, model, tools, instructions, grant
         self.max_steps, self.max_tokens, self.max_cost, self.max_seconds = max_steps, max_tokens, max_cost, max_seconds
         self.repair, self.loop_guard = repair, loop_guard
@@ -138,7 +139,8 @@ class Agent(Setup):
     def _find(self, run_id: str | Run) -> Run:
         if isinstance(run_id, Run):
             return run_id
-        return self._runs.get(run_id) or self._runs.setdefault(run_id, self.journal.run(run_id))
+        known = self._runs.get(run_id) if isinstance(run_id, str) else None
+        return known or self._runs.setdefault(run_id, self.journal.run(run_id))
 
     def __repr__(self) -> str:
         tools = ", ".join(getattr(tool, "name", None) or repr(tool) for tool in self.tools) or "no tools"

@@ -119,7 +119,7 @@ class Attempt:
             self.error = error
 
     def _returned(self) -> None:
-        if type(self.value) not in _READY:
+        if type(self.value) not in _READY and isawaitable(self.value):
             self._await(lambda: self.value)
         else:
             self._end()

@@ -57,7 +57,7 @@ _with_descriptor: WeakSet[Doorbell] = WeakSet()
 
 def new_doorbell() -> Doorbell:
     """For the calling thread to wait at."""
-    if sys.platform == "linux" and len(_with_descriptor) < _MOST_DESCRIPTORS:
+    if sys.platform == "linux" and hasattr(os, "eventfd") and len(_with_descriptor) < _MOST_DESCRIPTORS:
         with suppress(OSError):
             _with_descriptor.add(doorbell := _SameCoreDoorbell())
             return doorbell

@@ -137,7 +137,8 @@ class ReadableRun:
 
     def state_at_event(self, position: int) -> ExecutionState:
         """The state after the first `position` events."""
-        if not 0 <= position <= (total := self._fold.position):
+        total = self._fold.position
+        if not hasattr(position, "__index__") or not 0 <= position <= total:
             raise InputError(f"This run has {total} events, so give a number from 0 to {total}, not {position!r}.")
         return self.log.fold_at(position).state()
 

@@ -8,7 +8,7 @@ from weakref import WeakKeyDictionary
 
 import msgspec
 
-from orkas_lab.errors import InputError, OrkasError
+from orkas_lab.errors import InputError
 from orkas_lab.files import PathLike
 from orkas_lab.gateway.context import current_call
 from orkas_lab.gateway.tool import Tool
@@ -80,7 +80,7 @@ class Recall(Context):
                 await asyncio.to_thread(
                     self.memory.add, experience.text, experience_id(log.id), metadata=fields, keys=experience.key
                 )
-            except OrkasError as error:
+            except Exception as error:  # A user's embedder may raise anything.
                 # The run's own work is done and recorded, and raising here would keep it from the caller.
                 warnings.warn(f"Run {log.id} was not saved to memory. {error}", RuntimeWarning, stacklevel=1)
 

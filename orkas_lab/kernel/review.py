@@ -4,6 +4,7 @@ import getpass
 from typing import Any
 
 from orkas_lab.errors import InputError, RunStateError
+from orkas_lab.journal.conversion import to_json
 from orkas_lab.journal.masking import holds_mask
 from orkas_lab.journal.records import CallRecord, canonical
 from orkas_lab.kernel.driver import CRASHED
@@ -15,6 +16,8 @@ NO_RESULT = "A person confirmed that this happened. Its result was not recorded.
 
 
 def person(by: str | None) -> str:
+    if not isinstance(by, str | None):
+        raise InputError(f"by= takes a person's name as text, not {type(by).__name__}.")
     try:
         return by or getpass.getuser()
     except (KeyError, OSError):  # a container's user may have no name
@@ -32,7 +35,7 @@ def approve(log: RunLog, pending: PendingCall, arguments: dict[str, Any] | None,
         raise InputError(
             "Those are not the arguments that were asked for. To change them: approve(call, arguments={...})."
         )
-    if holds_mask(log.masker.reveal(call.arguments if arguments is None else arguments)):
+    if holds_mask(log.masker.reveal(call.arguments if arguments is None else to_json(arguments)[0])):
         raise InputError("A mask is never sent to a tool. Pass the real value: run.approve(call, arguments={...}).")
     if arguments is not None:
         edit(log, pending, arguments, by)
@@ -40,7 +43,7 @@ def approve(log: RunLog, pending: PendingCall, arguments: dict[str, Any] | None,
 
 
 def reject(log: RunLog, pending: PendingCall, reason: str, by: str) -> None:
-    if pending.reason == "input":
+    if _asks_a_question(_waiting(log, pending)):
         return answer(log, pending, None, by)
     message = "A person rejected this call, so it was not run." + (f" Their reason: {reason}" if reason else "")
     outcome = {"error": {"kind": "rejected", "message": message}, "source": "supplied", "by": by}
@@ -75,7 +78,7 @@ def settle(log: RunLog, pending: PendingCall, happened: bool, result: Any, by: s
 
 def answer(log: RunLog, pending: PendingCall, value: Any, by: str) -> None:
     call = _waiting(log, pending)
-    if call.review is None or call.review.get("reason") != "input":
+    if call.review is None or not _asks_a_question(call):
         raise RunStateError(f"{call.tool} has asked no question. Approve, reject or settle it.")
     if value is not None:
         value = fitted_answer(value, call.review["schema"])
@@ -89,6 +92,10 @@ def answer(log: RunLog, pending: PendingCall, value: Any, by: str) -> None:
 
 def fitted_answer(value: Any, schema: dict[str, Any]) -> Any:
     return _repaired(value, schema, "That answer does not fit")
+
+
+def _asks_a_question(call: CallRecord) -> bool:
+    return call.review is not None and call.review.get("reason") == "input"
 
 
 def _find(log: RunLog, pending: PendingCall) -> CallRecord:
@@ -112,7 +119,7 @@ def _unstarted(log: RunLog, pending: PendingCall) -> CallRecord:
         raise RunStateError(f"That call has been handed to run {call.child}. Answer or stop that run.")
     if call.status == "unknown":
         raise RunStateError(f"{call.tool} may have happened already. Check, then call run.settle(call, happened=...).")
-    if (log.id, call.step, call.index) in unfinished or (call.review or {}).get("reason") == "input":
+    if (log.id, call.step, call.index) in unfinished or _asks_a_question(call):
         raise RunStateError(f"{call.tool} is running and has asked a question. Reply with run.answer(call, value).")
     return call
 

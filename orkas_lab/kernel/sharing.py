@@ -7,7 +7,7 @@ import msgspec
 from msgspec.structs import replace
 
 from orkas_lab.errors import RunStateError
-from orkas_lab.files import PathLike
+from orkas_lab.files import PathLike, as_path
 from orkas_lab.journal.bundle import write_bundle
 from orkas_lab.journal.events import Event
 from orkas_lab.journal.lineage import ancestors, own_events
@@ -29,7 +29,7 @@ def freeze(store: Store, run_id: str, path: PathLike) -> Path:
     if not any(event.event_type == "ModelDecided" for event in events):
         raise RunStateError(f"Run {run_id} has no steps, so there is nothing to freeze.")
     people = {event.payload["by"] for event in events if "by" in event.payload}
-    return write_bundle(path, [_steady(event, Path(path).stem, people) for event in events], [])
+    return write_bundle(path, [_steady(event, as_path(path).stem, people) for event in events], [])
 
 
 def _steady(event: Event, name: str, people: set[str]) -> Event:

@@ -153,3 +153,23 @@ def test_stopping_closes_the_calls_that_wait(shop):
     run = shop.agent([PAY, LOOK], "Again").run("Go").stop()
     assert (run.outcome, run.pending, shop.paid, shop.looked) == ("cancelled", [], [], [])
     assert run.send("Hello").output == "Again"
+
+
+@pytest.mark.parametrize(
+    ("mistake", "complaint"),
+    [
+        (lambda run: run.reject("pay"), "entry of run.pending"),
+        (lambda run: run.approve(run.pending[0], by=7), "by= takes"),
+        (lambda run: run.approve(run.pending[0], {"amount": object()}), "not a JSON value"),
+        (lambda run: run.state_at_event(-1), "give a number from 0"),
+        (lambda run: run.state_at_event("last"), "give a number from 0"),
+        (lambda run: run.agent.resume([run.id]), "id is text"),
+        (lambda run: run.freeze(7), "path is text"),
+    ],
+)
+def test_a_wrong_argument_is_named_and_changes_nothing(shop, mistake, complaint):
+    run = shop.agent(PAY, "Done").run("Go")
+    before = run.events
+    with pytest.raises(ol.InputError, match=complaint):
+        mistake(run)
+    assert (ol.last_run().events, shop.paid) == (before, [])

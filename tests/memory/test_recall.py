@@ -143,3 +143,19 @@ def test_experience_does_not_crowd_out_a_note_that_bears_on_the_task(memory):
     shown = [retrievals(agent.run("Refund damaged parcel").events)[0].shown for _ in range(4)]
     assert all("policy" in ids and "cat" not in ids for ids in shown)
     assert [len(ids) for ids in shown] == [1, 2, 2, 2]
+
+
+def test_a_run_is_returned_although_its_embedder_fails_at_the_end():
+    def embed(texts):
+        if answered:
+            raise ConnectionError("The embedder is down.")
+        return words(texts)
+
+    def answer(prompt):
+        answered.append(prompt)
+        return "Refunded"
+
+    answered = []
+    agent = ol.Agent(ol.ScriptedModel(answer), memory=ol.Memory("memory.db", embedder=embed))
+    with pytest.warns(RuntimeWarning, match="not saved.*embedder is down"):
+        assert agent.run("Refund").output == "Refunded"
