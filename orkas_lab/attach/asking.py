@@ -93,8 +93,11 @@ class Asker(Planner):
                 self._instead[name, own], transcript.is_changed = edits[name], True
         for index, text in edits.get("messages", ()):
             if index in transcript.prompt():
-                log.emit("MessageEdited", {"message": index, "content": text})
-                transcript.override(index, exchange.api.reworded(transcript.entry(index), text))
+                entry = transcript.entry(index)
+                is_error = dict(edits.get("is_error", ())).get(index, entry.message.is_error)
+                log.emit("MessageEdited", {"message": index, "content": text, "is_error": is_error})
+                entry = Entry(replace(entry.message, is_error=is_error), entry.items)
+                transcript.override(index, exchange.api.reworded(entry, text))
         self.configure()
 
     def send(self, may_stream: bool, on_end: Callable[[], None]) -> None:

@@ -5,9 +5,9 @@ from typing import Any, TypedDict
 
 from orkas_lab.errors import InputError
 from orkas_lab.journal.conversion import to_json
-from orkas_lab.journal.records import Step, as_text
+from orkas_lab.journal.records import Step, finish_text
 from orkas_lab.journal.values import Message
-from orkas_lab.kernel.forking import checked_text
+from orkas_lab.kernel.forking import checked_text, edited_outcome
 from orkas_lab.traces.fields import Json
 
 
@@ -20,13 +20,16 @@ class RequestEdits(TypedDict, total=False):
     messages: dict[int, str]
     """New text for any messages of the prompt, by their index in the state's `messages`."""
     result: Any
-    """What the model is shown as the result of a call of the last step."""
+    """What the model is shown as the result of a call of the last step. An exception makes it a failure."""
     call: int
     """The index of that call, where the step has several."""
 
 
 def resolve(edits: Mapping[str, Any], messages: Sequence[Message], prompt: Collection[int], last: Step | None) -> Json:
-    """As the payload of a `RequestEdited`: any of "instructions", "model", and "messages" as [index, text] pairs."""
+    """As the payload of a `RequestEdited`: any of "instructions", "model", "messages" and "is_error".
+
+    The last two are lists of pairs, each of a message's index and its new value.
+    """
     if unknown := edits.keys() - RequestEdits.__annotations__.keys():
         known = ", ".join(RequestEdits.__annotations__)
         raise InputError(f"{min(unknown)} cannot be changed in another program's request. These can: {known}.")
@@ -46,7 +49,8 @@ def resolve(edits: Mapping[str, Any], messages: Sequence[Message], prompt: Colle
             raise InputError("That request has no user message. Name another by its index: messages={0: ...}.")
         texts[said[-1]] = checked_text(edits["message"])
     if "result" in edits:
-        texts[_result_index(last, edits.get("call"))] = as_text(to_json(edits["result"])[0])
+        index, outcome = _result_index(last, edits.get("call")), to_json(edited_outcome(edits["result"]))[0]
+        texts[index], resolved["is_error"] = finish_text(outcome), [[index, "error" in outcome]]
     if absent := [index for index in texts if index not in prompt]:
         raise InputError(f"Message {absent[0]!r} is not in that request's prompt, so it cannot be changed.")
     return resolved | ({"messages": [[*pair] for pair in texts.items()]} if texts else {})

@@ -155,7 +155,8 @@ class Fold(msgspec.Struct):
 
     def _message_edited(self, event: Event) -> None:
         index, content = event.payload["message"], event.payload["content"]
-        self._replace_message(index, replace(self.messages[index], content=content))
+        is_error = event.payload.get("is_error", self.messages[index].is_error)
+        self._replace_message(index, replace(self.messages[index], content=content, is_error=is_error))
         if index == next((i for i, message in enumerate(self.messages) if message.role == "user"), None):
             self.task = content
 

@@ -153,8 +153,13 @@ def _edit_result(log: RunLog, setup: Setup, result: Any, index: int | None) -> N
         raise InputError(f"Say which result of step {len(steps)} to change: {choices}.")
     call = calls[index]
     tool = next((tool for tool in setup.toolbox.functions if tool.name == call.tool), None)
-    outcome = {"error": describe(result)} if isinstance(result, Exception) else {"result": result}
-    log.emit_masked("ResultEdited", shaped(log, call, outcome | {"source": "supplied", "by": person(None)}, tool))
+    outcome = edited_outcome(result) | {"source": "supplied", "by": person(None)}
+    log.emit_masked("ResultEdited", shaped(log, call, outcome, tool))
+
+
+def edited_outcome(result: Any) -> dict[str, Any]:
+    """What `result=` makes of a call. An exception is a failure."""
+    return {"error": describe(result)} if isinstance(result, Exception) else {"result": result}
 
 
 def checked_text(message: object) -> str:
