@@ -97,6 +97,8 @@ class MessageEdited(TypedDict):
 
     message: int
     content: str
+    is_error: NotRequired[bool]
+    """For a tool's result in an intercepted run: whether it now counts as a failure."""
 
 
 StateChanged = TypedDict(
