@@ -146,7 +146,8 @@ def _explain(first: list[Document]) -> ReportRow:
     message = NOT_A_TRACE
     if type(document) is dict and ("jsonrpc" in document or {"direction", "raw"} <= document.keys()):
         message = "It is an MCP trace and holds no agent runs. Open it with ol.load_mcp."
-    elif type(document) is dict and document:
+        return ReportRow(None, None, "skipped", "mcp_trace", message)
+    if type(document) is dict and document:
         message += f" Its JSON has the fields {', '.join(key[:40] for key in islice(document, 8))}."
     return ReportRow(None, None, "skipped", "not_a_trace", message)
 

@@ -46,7 +46,7 @@ class _Writer:
         self._stretches: list[list[int]] = []
         """From row positions to indexes in the conversation, sorted: a first position, a stop, and a first index."""
         start = {"task": run.task or "", "imported_from": run.format, "metadata": object_of(parsed(run.metadata))}
-        self._emit("RunStarted", start, run.started)
+        self._emit("RunStarted", start if run.passed is None else start | {"passed": run.passed}, run.started)
 
     def say(self, message: MessageRow) -> None:
         if message.role == "user":

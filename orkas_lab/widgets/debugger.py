@@ -1,7 +1,7 @@
 """The Debugger: one run, stepped forwards and backwards. Its controls are built up in debugging/."""
 
 from collections.abc import Iterator
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 from orkas_lab.arguments import explains_arguments
 from orkas_lab.errors import InputError, RunStateError
@@ -21,6 +21,9 @@ from orkas_lab.widgets.debugging.search import Match, search
 from orkas_lab.widgets.debugging.transcript import block, spoken_lines, step_row
 from orkas_lab.widgets.debugging.travelling import Traveller
 from orkas_lab.widgets.fallback import Fallback
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 NEARBY_STEPS = 8
 """On each side of the selected one. They come with the snapshot, so that a jump takes one round trip."""
@@ -44,6 +47,7 @@ class Debugger(Traveller):
     def __init__(self, run: Run, step: int | None = None, index: int | None = None, agent: Setup | None = None) -> None:
         self._panes = {pane.name: pane(self) for pane in PANES}
         self._matches: list[Match] = []
+        self._findings: dict[str, list[dict[str, Any]]] = {}
         super().__init__(run, step, index, agent)
 
     @property
@@ -59,6 +63,16 @@ class Debugger(Traveller):
         if pane not in self._panes:
             raise InputError(f"There is no pane {pane!r}. These are: {', '.join(self._panes)}.")
         self._pane = pane
+        self._changed()
+        return self
+
+    def show_findings(self, findings: "pd.DataFrame") -> Self:
+        """Show this run's rows of `traces.findings()`, each above its step."""
+        columns = ["run_id", "step", "code", "message"]
+        if not set(columns) <= set(getattr(findings, "columns", ())):
+            raise InputError("show_findings takes rows of traces.findings().")
+        own = findings.loc[findings["run_id"] == self.run.id, columns]
+        self._findings[self.run.id] = own.fillna({"step": len(self.run.steps)}).to_dict("records")  # type: ignore[assignment]
         self._changed()
         return self
 
@@ -134,6 +148,7 @@ class Debugger(Traveller):
             "model": agent.model.name if agent else fold.configuration.model,
             "scripted": agent.model.scripted if agent else fold.configuration.scripted,
             "imported_from": fold.start.get("imported_from"),
+            "passed": None if fold.fork else fold.start.get("passed"),
             "fork": fold.fork and {key: fold.fork.payload[key] for key in ("parent", "edits")} | {"steps": kept},
         }
 

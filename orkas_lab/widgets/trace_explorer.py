@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import replace
 from inspect import signature
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -14,6 +15,7 @@ from orkas_lab.api.traces import Traces, load
 from orkas_lab.arguments import explains_arguments
 from orkas_lab.errors import InputError
 from orkas_lab.files import PathLike
+from orkas_lab.traces.sources import unmasked
 from orkas_lab.widgets.base import Widget, request
 from orkas_lab.widgets.exploring import overview
 from orkas_lab.widgets.exploring.index import RunIndex, records
@@ -124,7 +126,10 @@ class TraceExplorer(Widget):
         run = (self._open_run or self.traces.run)(run_id)
         # A model call that never answered has a number, and is no step.
         is_step = step is not None and 1 <= step <= len(run.steps)
-        self.open_below(Debugger(run, step=step if is_step else None, index=index if is_step else None))
+        debugger = Debugger(run, step=step if is_step else None, index=index if is_step else None)
+        if (study := self._selection.study).counts is not None:  # Finding them now would hold up the click.
+            debugger.show_findings(study.findings())
+        self.open_below(debugger)
 
     def update(self, traces: Traces) -> None:
         """Show newer traces, with the same filters, order and selected run. Any thread may call it."""
@@ -208,6 +213,12 @@ class TraceExplorer(Widget):
         return self._analyses.submit(lambda: records(self._within(study.findings_of(failure)).iloc[start:stop]))
 
     @request
+    def _inspect(self, place: int) -> None:
+        from orkas_lab.widgets.mcp_inspector import McpInspector
+
+        self.open_below(McpInspector(unmasked(self._selection.index.mcp_traces[place])))
+
+    @request
     def _write_tools(self) -> dict[str, bool]:
         chosen = write_tools(self.traces, self._selection.study.options.get("writes"))
         return {name: name in chosen for name in tool_names(self.traces)}
@@ -233,6 +244,7 @@ class TraceExplorer(Widget):
             "recorded": index.recorded,
             "groups": index.groups,
             "skipped": index.skipped,
+            "mcp_traces": [Path(source).name for source in index.mcp_traces],
             "needs_writes": index.needs_writes and not selection.study.options.get("writes"),
             "studied": selection.study.counts is not None,
             "first": selection.rows(0, FIRST_ROWS),

@@ -1,4 +1,9 @@
+import shutil
+
 from playwright.sync_api import expect
+
+from tests.analysis.mcp.traffic import call, opening, write
+from tests.traces.making import FORMATS, write_lines
 
 MARKUP = "<img src=x onerror='window.injected = true'>"
 TIMED = f"""
@@ -85,6 +90,8 @@ def test_runs_arrive_and_naming_the_write_tools_leads_to_the_wrong_write(lab):
     output.get_by_role("tab", name="Findings").click()
     output.get_by_role("listbox", name="Findings").get_by_text("amount is 50, where 5 was expected.").click()
     expect(output.locator(".ol-debugger [role=slider]")).to_have_attribute("aria-valuenow", "2")
+    expect(output.locator(".ol-dbg-detail")).to_contain_text("wrong-argument amount is 50, where 5 was expected.")
+    expect(output.locator(".ol-dbg-scrubber")).to_contain_text("failed its task")
 
     output.get_by_role("button", name="SQL").click()
     output.get_by_label("SQL condition").fill("pased")
@@ -94,3 +101,21 @@ def test_runs_arrive_and_naming_the_write_tools_leads_to_the_wrong_write(lab):
     lab.page.keyboard.press("Enter")
     expect(output.locator(".ol-ex-count")).to_have_text("1 of 2 runs")
     expect(output.get_by_text("No findings", exact=True)).to_be_visible()
+
+
+def test_mcp_traffic_in_a_mixed_folder_opens_in_its_inspector(lab, tmp_path):
+    write_lines("runs.jsonl", FORMATS["openai-chat"](1))
+    write([*opening(), call(2)])
+    (tmp_path / "notes.txt").write_text("hello")
+    output = lab.run("import orkas_lab as ol\nexplorer = ol.TraceExplorer('.')\nexplorer")
+    output.get_by_role("button", name="Not read: notes.txt").click()
+    expect(output.get_by_role("dialog")).to_contain_text("It is not a trace in any format")
+    lab.page.keyboard.press("Escape")
+    output.get_by_role("button", name="Open MCP traffic: trace.jsonl").click()
+    expect(output.locator(".ol-below").get_by_role("listbox", name="Timeline")).to_contain_text("find")
+
+    shutil.copy("trace.jsonl", "second.jsonl")
+    lab.execute("explorer.update(ol.load('.'))")
+    output.get_by_role("button", name="Open MCP traffic: 2 files").click()
+    output.get_by_role("button", name="second.jsonl").click()
+    lab.wait_until("explorer.below.trace.name == 'second.jsonl'")

@@ -101,3 +101,11 @@ def test_every_section_answers_for_traces_that_record_little(traces):
             explorer.debug(run_id, 1)
             assert explorer.below.run.id == snapshot(explorer)["run"]["id"] == run_id
     assert f"0 of {len(explorer.traces)} runs" in explorer._repr_mimebundle_()[0]["text/html"]
+
+
+def test_the_hint_about_writes_points_at_the_users_own_line():
+    traces = chats(chat("Done", expected_calls=[{"tool": "refund", "arguments": {}}]))
+    for ask in (traces.findings, traces.failures, traces.plot.failures):
+        with pytest.warns(UserWarning, match="name the tools that write") as warned:
+            ask()
+        assert warned[0].filename == __file__

@@ -26,7 +26,8 @@ _RUNS = """
     FROM runs"""
 _SKIPPED = """
     SELECT concat_ws(', ', parse_filename(source), place) || ': ' || message AS place FROM report
-    WHERE action = 'skipped' LIMIT 20"""
+    WHERE action = 'skipped' AND code != 'mcp_trace' LIMIT 20"""
+_MCP_TRACES = "SELECT source FROM report WHERE code = 'mcp_trace' ORDER BY 1 LIMIT 200"
 
 
 class RunIndex:
@@ -42,6 +43,8 @@ class RunIndex:
         varied = [name for name in MEASURES if name in self.recorded and self.runs[name].min() < self.runs[name].max()]
         self.histograms = {name: Histogram(name, self.runs[name]) for name in varied[:MOST_HISTOGRAMS]}
         self.skipped = traces.arrow(_SKIPPED)["place"].to_pylist()
+        self.mcp_traces: list[str] = traces.arrow(_MCP_TRACES)["source"].to_pylist()
+        """The files among the sources that are for the McpInspector."""
         self.needs_writes = needs_writes(traces)
         columns = traces.arrow("FROM runs LIMIT 0").column_names
         self.groups = [

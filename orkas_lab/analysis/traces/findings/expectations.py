@@ -1,5 +1,7 @@
 """Runs held against what should have happened: their expected calls, or else a passing trial of the same task."""
 
+import sys
+import traceback
 import warnings
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -35,7 +37,7 @@ def against_expectations(tables: Tables, writes: Iterable[str] | None, expected:
         raise InputError("No tool here is declared as a write. Name those that change something: writes=[...].")
     if wanted and writes is None and not names:
         hint = "These runs come with expected calls. To find missing, extra and wrong writes, name the tools that write"
-        warnings.warn(f"{hint}: writes=[...]. Pass writes=[] to go without.", stacklevel=5)
+        warnings.warn(f"{hint}: writes=[...]. Pass writes=[] to go without.", stacklevel=_callers_level())
     checked = list(wanted) if names else []
     for start in range(0, len(checked), RUNS_AT_ONCE):
         made = _calls(tables, some := checked[start : start + RUNS_AT_ONCE], names)
@@ -45,6 +47,12 @@ def against_expectations(tables: Tables, writes: Iterable[str] | None, expected:
     trials = [trial for trial in _trials(tables) if not (names and trial["run_id"] in wanted)]
     for start in range(0, len(trials), RUNS_AT_ONCE):
         yield from _against_trials(tables, trials[start : start + RUNS_AT_ONCE], names)
+
+
+def _callers_level() -> int:
+    """So that a warning points at the user's line, by whichever method it was reached."""
+    modules = (frame.f_globals.get("__name__", "") for frame, _ in traceback.walk_stack(sys._getframe(1)))
+    return next((level for level, name in enumerate(modules, 1) if not name.startswith("orkas_lab.")), 1)
 
 
 def nearest_passing(tables: Tables, run_id: str) -> str:

@@ -12,7 +12,7 @@ from orkas_lab.kernel.log import RunLog
 from orkas_lab.kernel.setup import Setup
 from orkas_lab.widgets.base import request
 from orkas_lab.widgets.debugging import notebook
-from orkas_lab.widgets.debugging.brief import structured
+from orkas_lab.widgets.debugging.brief import brief, structured
 from orkas_lab.widgets.debugging.events import event_row
 from orkas_lab.widgets.debugging.panes.pane import Pane
 from orkas_lab.widgets.debugging.transcript import effect_of, message_view, reply_text, said_at
@@ -20,6 +20,7 @@ from orkas_lab.widgets.trees import FIRST_CHARACTERS, Trees
 
 MOST_CALLS = 20
 """At once. The view pages through a decision that has more."""
+MOST_FINDINGS = 10
 MOST_STAGES = 60
 MOST_MESSAGES = 200
 _SHOWN_OTHERWISE = frozenset(
@@ -36,6 +37,8 @@ class StepPane(Pane):
         # Instructions are recorded with the first prompt. Until then, the agent's are the ones to show.
         if not run.log.fold.steps and view["instructions"] is None and isinstance(run.agent, Setup):
             view["instructions"] = self.trees.node(mask_text(run.agent.instructions))
+        here = [found for found in self.debugger._findings.get(run.id, ()) if found["step"] == view["step"]]
+        view["findings"] = [[found["code"], brief(mask_text(found["message"]), 600)] for found in here[:MOST_FINDINGS]]
         return view
 
     @request

@@ -9,10 +9,11 @@ const TONES = ["model", "tool", "wait", "error"];
 const LEGEND = "Purple: a reply. Teal: calls. Amber: a write. Red: a failure.";
 const OUTCOMES = { max_steps: "out of steps", budget: "out of budget", loop: "ended in a loop" };
 
-function standing({ obstacle, elsewhere, outcome, waiting, has_delegated, scanning }) {
+function standing({ obstacle, elsewhere, outcome, waiting, has_delegated, scanning, run }) {
   if (scanning) return ["looking for a breakpoint", "tool"];
   if (obstacle === "running") return [elsewhere ? "running elsewhere" : "running", "tool"];
   if (waiting?.reason) return ["waits for you", "wait"];
+  if (outcome === "finished" && run.passed === false) return ["failed its task", "error"];
   if (outcome) return [OUTCOMES[outcome] ?? outcome, outcome === "finished" ? "ok" : "error"];
   if (has_delegated) return ["waits for an agent", "wait"];
   return obstacle === "recording" ? ["recording"] : ["paused", "accent"];

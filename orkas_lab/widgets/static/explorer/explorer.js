@@ -7,6 +7,7 @@ import { shortcuts } from "../kit/keys.js";
 import { filterBar } from "./filters.js";
 import { findingsPage } from "./findings.js";
 import { histogramStrip } from "./histograms.js";
+import { otherFiles } from "./other_files.js";
 import { overviewPage } from "./overview.js";
 import { runsPage } from "./runs.js";
 
@@ -50,7 +51,7 @@ export function render(root, kernel) {
   const nameWrites = button({ label: "Name the write tools", kind: "outline", onclick: findings.chooseWrites });
   const hint = h(".ol-ex-hint", notice("accent", UNCHECKED, nameWrites));
   const body = h(".ol-pane", histograms.el, filters.el, hint, overview.el, runs.el, findings.el);
-  const skipped = h(".ol-statusbar");
+  const others = otherFiles(root, kernel);
 
   function turnTo(id) {
     const hadFocus = body.contains(document.activeElement);
@@ -83,7 +84,7 @@ export function render(root, kernel) {
     search,
     keys,
   );
-  fill(root, top, nothing, body, skipped);
+  fill(root, top, nothing, body, others.el);
 
   const { live, total, run } = kernel.state;
   fill(nothing, live ? empty("Waiting for runs", "They appear here as your agent works.") : empty("No runs"));
@@ -94,16 +95,7 @@ export function render(root, kernel) {
     nothing.hidden = state.total > 0;
     body.hidden = !state.total;
     hint.hidden = !state.needs_writes;
-    skipped.hidden = !state.skipped.length;
-    const unread = { "data-tone": "wait", title: state.skipped.join("\n") };
-    fill(
-      skipped,
-      h(
-        "span.ol-clip.ol-toned",
-        unread,
-        `Not read (see traces.report): ${state.skipped.map((line) => line.split(": ")[0]).join("; ")}`,
-      ),
-    );
+    others.update(state);
     if (state.conditions.query !== query && document.activeElement !== search.input) {
       search.input.value = state.conditions.query ?? "";
     }

@@ -97,6 +97,7 @@ export function dialog(root, title, ...content) {
   );
   const scrim = h(".ol-scrim", { onpointerdown: (event) => event.target === scrim && close() }, sheet);
   root.append(scrim);
+  sheet.scrollIntoView({ block: "nearest" });
   (sheet.querySelector("textarea, input, select") ?? sheet).focus({ preventScroll: true });
   return close;
 }

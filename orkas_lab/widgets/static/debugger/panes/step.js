@@ -8,7 +8,10 @@ import { jsonTree, preview, textBlock } from "../../kit/tree.js";
 import { effectChip, folded, muted, page, sourceChip, statusChip } from "../parts.js";
 
 export function stepPane(view) {
-  const pane = page(view, (content) => (content.step ? step(view, content) : start(view, content)));
+  const pane = page(view, (content) => [
+    content.findings.length > 0 && notice("wait", content.findings.map(finding)),
+    content.step ? step(view, content) : start(view, content),
+  ]);
   let shown;
   function draw(content, { run, call }) {
     pane.draw(content);
@@ -20,6 +23,8 @@ export function stepPane(view) {
   }
   return { el: pane.el, draw };
 }
+
+const finding = ([code, message]) => h("div", h("b", code), " ", message);
 
 const said = ({ kernel, query }, messages) =>
   messages.map(({ role, text }) => section(role === "user" ? "User" : role, textBlock(kernel, text, { query })));
