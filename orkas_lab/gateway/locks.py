@@ -1,6 +1,7 @@
 """One call at a time for tools with `shared=False`."""
 
 import asyncio
+import os
 import time
 from collections import defaultdict
 from collections.abc import Callable
@@ -38,3 +39,6 @@ class Locks:
 
 
 process_locks = Locks()
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=process_locks._locks.clear)  # Their holders stay in the parent.

@@ -46,10 +46,12 @@ def run_in_thread(work: Callable[[], None], then: Callable[[], object], caller_w
 
 
 def _serve(inbox: list[Job]) -> None:
-    doorbell = new_doorbell()
+    doorbell, process = new_doorbell(), os.getpid()
     while True:
         work, then = inbox.pop()
         work()
+        if os.getpid() != process:
+            return  # The tool forked, and its child ends with this thread.
         if is_wanted := len(_idle) < _MOST_IDLE:
             _idle.append((inbox, doorbell))
         then()

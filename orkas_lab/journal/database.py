@@ -41,23 +41,25 @@ class Database:
 
     def __init__(self, path: Path) -> None:
         self.path = path
-        self.pins = 0
-        """How many runs are being driven. While any is, the connection stays as it is."""
-        self._lock = threading.RLock()
+        self.lock = threading.RLock()
+        self._pins = 0
         self._db: sqlite3.Connection | None = None
         self._host: HostLock | None = None
-        self._files: tuple[int | None, ...] = ()
+        self._inodes: tuple[int | None, int | None] = None, None
+        self._written: tuple[int, int] | None = None
         self._checkpointed = -inf
         self._emptying: threading.Timer | None = None
 
     def __enter__(self) -> sqlite3.Connection:
-        self._lock.acquire()
+        self.lock.acquire()
         try:
-            # People delete and replace journals while a kernel lives.
-            if self._db is None or (not self.pins and not self._db.in_transaction and self._identify() != self._files):
+            # People delete, replace and overwrite journals while a kernel lives, and SQLite would not notice.
+            if self._db is None or (
+                not self._pins and not self._db.in_transaction and _look_at(self.path) != (self._inodes, self._written)
+            ):
                 self.close()
                 self._db = self._open()
-                self._files = self._identify()
+                self._inodes, self._written = _look_at(self.path)
             return self._db
         except BaseException as error:
             self.close()
@@ -66,7 +68,7 @@ class Database:
 
     def __exit__(self, kind: object, error: BaseException | None, traceback: TracebackType | None) -> None:
         if error is None:
-            self._lock.release()
+            self.lock.release()
             return
         try:
             if self._db is not None:
@@ -77,13 +79,35 @@ class Database:
             if isinstance(error, UnicodeDecodeError):  # SQLite's complaint quotes the damaged bytes.
                 raise self.damaged("its table definitions are unreadable") from error
         finally:
-            self._lock.release()
+            self.lock.release()
 
     def damaged(self, detail: object) -> JournalError:
         return JournalError(
             f"{self.path} is damaged, or is no journal ({detail}). It has been left as it is. "
-            "Restore it from a copy, or name another file with journal=."
+            "Name another file with journal=, or stop all that use it, delete any -wal beside it and restore a copy."
         )
+
+    def pin(self) -> None:
+        """While a run is being driven, the connection stays with its file. Call this and `unpin` inside `with`."""
+        self._pins += 1
+
+    def unpin(self) -> None:
+        self._pins -= 1
+        self.check_in_place()
+
+    def check_in_place(self) -> None:
+        """Only this connection still knows a file that has been moved, so that file is given all that it lacks."""
+        inodes, self._written = _look_at(self.path)
+        if inodes != self._inodes and self._db is not None:
+            _move_wal(self._db, "TRUNCATE", CHECKPOINT_SECONDS)
+            raise JournalError(
+                f"{self.path} or its -wal file was moved, replaced or deleted during the run. A moved journal "
+                "holds the run so far: open it under its new name, and resume the run if it had not ended."
+            )
+
+    def leave_to_parent(self) -> None:
+        """In a forked child, which drives none of the runs."""
+        self._pins, self._emptying = 0, None
 
     def checkpoint(self) -> None:
         """Move the WAL into the main file, so that a copy of that one file holds everything.
@@ -93,21 +117,21 @@ class Database:
         with self as db:
             is_burst = time.monotonic() - self._checkpointed < BURST_SECONDS
             _move_wal(db, "RESTART" if is_burst else "TRUNCATE", CHECKPOINT_SECONDS)
-            self._checkpointed = time.monotonic()
+            self._checkpointed, self._written = time.monotonic(), _look_at(self.path)[1]
             if is_burst and self._emptying is None:
                 self._emptying = threading.Timer(BURST_SECONDS, self._empty_wal)
                 self._emptying.daemon = True
                 self._emptying.start()
 
     def _empty_wal(self) -> None:
-        with self._lock, suppress(sqlite3.Error):
+        with self.lock, suppress(sqlite3.Error):
             timer, self._emptying = self._emptying, None
-            if timer is not None and self._db is not None and not self.pins:
+            if timer is not None and self._db is not None and not self._pins:
                 timer.cancel()
                 _move_wal(self._db, "TRUNCATE", 0)
 
     def close(self) -> None:
-        with self._lock:
+        with self.lock:
             self._empty_wal()  # Left behind, it would be applied to a file that has been put in the journal's place.
             db, host, self._db, self._host = self._db, self._host, None, None
             if db is not None:
@@ -122,15 +146,12 @@ class Database:
             if host is not None:
                 host.close()
 
-    def _identify(self) -> tuple[int | None, ...]:
-        return _inode(str(self.path)), _inode(f"{self.path}-wal")
-
     def _open(self) -> sqlite3.Connection:
         private_file(self.path)
         writable = os.access(self.path.parent, os.W_OK) and os.access(self.path, os.W_OK)
         if writable:
             self._host = HostLock(self.path)
-        mode = "mode=rw" if writable else "mode=ro" if _inode(f"{self.path}-wal") else "immutable=1"
+        mode = "mode=rw" if writable else "mode=ro" if _stat(f"{self.path}-wal") else "immutable=1"
         db = sqlite3.connect(
             f"{self.path.as_uri()}?{mode}",
             timeout=BUSY_SECONDS,
@@ -162,7 +183,10 @@ class Database:
         if code in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB, sqlite3.SQLITE_ERROR):
             return self.damaged(error)
         if code in (sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR):
-            advice = "The disk is probably full. What was stored is safe: free some space, then resume the run."
+            advice = (
+                "The disk is probably full. What was stored is safe: free some space, then resume the run. "
+                "Until then, move or copy the journal only together with its -wal file."
+            )
         elif code == sqlite3.SQLITE_BUSY:
             advice = f"Another program has kept it locked for {BUSY_SECONDS} s. Close that, then resume the run."
         elif code == sqlite3.SQLITE_TOOBIG:
@@ -186,9 +210,16 @@ def _move_wal(db: sqlite3.Connection, mode: str, patience: float) -> None:
         db.execute(f"PRAGMA busy_timeout={BUSY_SECONDS * 1000}")
 
 
-def _inode(path: str) -> int | None:
+def _look_at(path: Path) -> tuple[tuple[int | None, int | None], tuple[int, int] | None]:
+    """The inodes of a journal and its WAL, and the journal's time and size."""
+    main, wal = _stat(str(path)), _stat(f"{path}-wal")
+    inodes = main.st_ino if main else None, wal.st_ino if wal else None
+    return inodes, (main.st_mtime_ns, main.st_size) if main else None
+
+
+def _stat(path: str) -> os.stat_result | None:
     try:
-        return os.stat(path).st_ino  # noqa: PTH116  (on every read; Path.stat is three times slower)
+        return os.stat(path)  # noqa: PTH116  (on every read; Path.stat is three times slower)
     except OSError:
         return None
 

@@ -56,6 +56,8 @@ class RunStarted(TypedDict):
     """Another program runs the loop and the tools. The task is then empty, and is the first user message."""
     imported_from: NotRequired[str]
     """The name of the format, for a run that another tool recorded."""
+    passed: NotRequired[bool]
+    """That tool's verdict on the run."""
 
 
 class RunForked(TypedDict):

@@ -90,7 +90,7 @@ class SqliteStore:
                 raise self._database.damaged(f"run {run_id} has no events")
             db.commit()
             self._claimed[token] = _Held(number)
-            self._database.pins += 1
+            self._database.pin()
         return Claim(run_id, token, last[0][0] & LAST_POSITION)
 
     def is_claimed(self, run_id: str) -> bool:
@@ -103,6 +103,7 @@ class SqliteStore:
             held = self._claimed.get(claim.token) or _Held(0)
             commit = _pack(db, held.number, events)
             if durable:
+                self._database.check_in_place()
                 db.execute("PRAGMA synchronous=FULL")
             try:
                 stored = db.execute(
@@ -127,11 +128,15 @@ class SqliteStore:
     def release(self, claim: Claim) -> None:
         with self._database as db:
             held = self._claimed.pop(claim.token)
-            self._database.pins -= 1
-            db.execute("BEGIN IMMEDIATE")
-            db.execute("UPDATE runs SET owner = NULL WHERE number = ? AND owner = ?", (held.number, claim.token))
-            _merge_loose(db, held)
-            db.commit()
+            try:
+                with db:
+                    db.execute("BEGIN IMMEDIATE")
+                    db.execute(
+                        "UPDATE runs SET owner = NULL WHERE number = ? AND owner = ?", (held.number, claim.token)
+                    )
+                    _merge_loose(db, held)
+            finally:
+                self._database.unpin()
         self.settle()
 
     def settle(self) -> None:
@@ -201,6 +206,11 @@ class SqliteStore:
         """Let go of the file. It opens again on next use."""
         if not self._claimed:
             self._database.close()
+
+    def leave_to_parent(self) -> None:
+        """In a forked child, which holds none of the claims."""
+        self._claimed = {}
+        self._database.leave_to_parent()
 
     def _select(self, query: str, *values: object) -> list[Any]:
         if not self._claimed and not self.path.exists():
@@ -289,11 +299,28 @@ def open_store(path: PathLike = DEFAULT_JOURNAL) -> SqliteStore:
         return store
 
 
-def _close_before_fork() -> None:
-    """A SQLite connection must not cross a fork."""
+_held_for_fork: list[SqliteStore] = []
+
+
+def _before_fork() -> None:
+    """Neither a SQLite connection nor another thread's lock may cross a fork. Each file opens again on next use."""
+    _opening.acquire()
     for store in list(_open.values()):
-        store.close_if_idle()
+        store.database.lock.acquire()
+        _held_for_fork.append(store)
+        store.database.close()
+
+
+def _after_fork(is_child: bool) -> None:
+    while _held_for_fork:
+        store = _held_for_fork.pop()
+        if is_child:
+            store.leave_to_parent()
+        store.database.lock.release()
+    _opening.release()
 
 
 if hasattr(os, "register_at_fork"):
-    os.register_at_fork(before=_close_before_fork)
+    os.register_at_fork(
+        before=_before_fork, after_in_parent=lambda: _after_fork(False), after_in_child=lambda: _after_fork(True)
+    )

@@ -39,7 +39,7 @@ class RunLog:
         self.lock = threading.RLock()
         """Held while events are taken in. Hold it to read a consistent fold from another thread."""
         self._claim: Claim | None = None
-        self._commit_due = False
+        self._commit_due = self._must_sync = False
         self._reset(events)
 
     def _reset(self, events: Iterable[Event]) -> None:
@@ -135,7 +135,10 @@ class RunLog:
     def commit(self, durable: bool = False) -> None:
         if self._committed < len(self.events):
             if self.store is not None and self._claim is not None:
-                self.store.append(self._claim, self.events[self._committed :], durable)
+                # An intent that could not be synced must not slip in with a later commit: its tool never ran.
+                self._must_sync |= durable
+                self.store.append(self._claim, self.events[self._committed :], self._must_sync)
+                self._must_sync = False
             self._committed = len(self.events)
             self.notify()
 

@@ -11,7 +11,7 @@ from msgspec.structs import replace
 import orkas_lab as ol
 from orkas_lab.journal import database
 from orkas_lab.journal.garbage import without_collection
-from tests.shop import LOOK, agent_with, eventually
+from tests.shop import LOOK, PAY, agent_with, eventually
 
 
 def edited_copy(source, statement):
@@ -169,3 +169,37 @@ def test_garbage_from_before_a_large_read_is_still_collected():
         del knot
         read = [[] for _ in range(200_000)]
     assert eventually(lambda: gone() is None) and read
+
+
+@pytest.mark.parametrize("restored", ["smaller", "larger"])
+def test_a_backup_copied_over_an_open_journal_is_written_on_whole(restored):
+    noise = ol.tool(lambda: os.urandom(1000).hex(), name="noise", effect="read")
+    agent, other = (agent_with(noise, ol.Call("noise"), "Done", journal=name) for name in ("runs.db", "backup.db"))
+    kept = [other.run("Kept").id for _ in range(5 if restored == "smaller" else 40)]
+    for _ in range(20):
+        agent.run("Junk")
+    shutil.copy("backup.db", "runs.db")
+    kept.append(agent.run("New").id)
+    shutil.copy("runs.db", "after.db")
+    assert [(run.id, run.output) for run in ol.Journal("after.db").runs()] == [(id, "Done") for id in kept]
+    with closing(sqlite3.connect("after.db")) as db:
+        assert db.execute("PRAGMA integrity_check").fetchall() == [("ok",)]
+
+
+@pytest.mark.parametrize(("then", "paid"), [([PAY, "Done"], [5]), (["Done"], [])])
+def test_a_journal_that_is_moved_during_a_run_takes_the_run_with_it(shop, then, paid):
+    move = ol.tool(lambda: Path("runs.db").rename("moved.db"), name="move")
+    agent = ol.Agent(ol.ScriptedModel([ol.Call("move"), *then]), [move, shop.pay], grant=["pay"], journal="runs.db")
+    with pytest.raises(ol.JournalError, match="moved, replaced or deleted during the run"):
+        agent.run("Go")
+    assert shop.paid == []
+    [run] = ol.Journal("moved.db").runs(agent)
+    assert (run.resume().output, shop.paid) == ("Done", paid)
+
+
+def test_a_journal_that_is_deleted_during_a_run_lets_no_write_go_unrecorded(shop):
+    delete = ol.tool(lambda: shutil.rmtree(".orkas"), name="delete")
+    agent = ol.Agent(ol.ScriptedModel([ol.Call("delete"), PAY, "Done"]), [delete, shop.pay], grant=["pay"])
+    with pytest.raises(ol.JournalError, match="deleted during the run"):
+        agent.run("Go")
+    assert (shop.paid, shop.agent("Again").run("Go").output) == ([], "Again")
