@@ -32,10 +32,10 @@ class LoopGuard:
             raise InputError("A loop guard's repeats, window and patience must be whole numbers above 0.")
 
     def earlier(self, call: CallRecord, steps: Sequence[Step]) -> list[CallRecord]:
-        """Finished calls in the window before this call's step. A user's message starts afresh."""
-        turn = steps[call.step - 1].turn
-        recent = steps[max(0, call.step - self.window) : call.step]
-        return [other for step in recent if step.turn == turn for other in step.calls if other.status == "done"]
+        """Finished calls in the window before this call's step. A user's message or a mended tool starts afresh."""
+        era = _era(steps[call.step - 1], call.tool)
+        recent = [step for step in steps[max(0, call.step - self.window) : call.step] if _era(step, call.tool) == era]
+        return [other for step in recent for other in step.calls if other.status == "done"]
 
     async def objection(self, call: CallRecord, steps: Sequence[Step]) -> str | None:
         """What to tell the model in place of running `call`, or None to run it."""
@@ -101,10 +101,15 @@ class Sightings:
         return len(seen) >= guard.repeats and seen[-guard.repeats] > before_window
 
 
+def _era(step: Step, tool: str) -> tuple[int, str | None]:
+    spec = step.configuration.tool(tool)
+    return step.turn, spec.code if spec else None
+
+
 def _made_progress(call: CallRecord, same: list[CallRecord], earlier: list[CallRecord]) -> bool:
     ran = [other for other in same if not _was_refused(other)]
     # A write that returns a new receipt each time is no poll, unless something else new was done in between.
-    is_changing = len({other.whole_text for other in ran}) > 1
+    is_changing = len({other.whole_text if other.error else canonical(other.result) for other in ran}) > 1
     if is_changing and any(other.effect != "write" or other.error is not None for other in ran):
         return True
     spellings = {canonical(other.arguments) for other in same}

@@ -124,6 +124,8 @@ class _Replayer:
     async def _compare_calls(self, step: Step) -> Divergence | None:
         log = self.log
         calls = log.fold.steps[-1].calls
+        # Results come from the recording, so the loop guard must know which code made them.
+        log.fold.steps[-1].configuration = step.configuration
         for recorded, call in zip(step.calls, calls, strict=True):
             if recorded.edited_by is not None:
                 log.emit_masked("CallEdited", at(call, arguments=recorded.arguments, by=recorded.edited_by))

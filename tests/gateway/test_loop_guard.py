@@ -101,3 +101,23 @@ def test_the_quick_look_lets_no_call_past_that_the_guard_objects_to(queries, rep
         ]
 
     assert refused(run) == background.wait(objected_to())
+
+
+def test_a_mended_tool_is_tried_again_in_a_fork_a_resume_and_their_replay():
+    def broken(query):
+        raise KeyError(query)
+
+    model = ol.ScriptedModel(lambda prompt: "Done" if "Nothing" in prompt.messages[-1].content else asking("a"))
+    before, after = ol.Agent(model, [ol.tool(broken, name="search", effect="read")]), ol.Agent(model, [search()])
+    looped, paused = before.run("Go"), before.start("Go")
+    paused.step()
+    paused.step()
+    mended = [looped.fork(2, after), looped.fork(4, after), after.resume(paused)]
+    assert (looped.outcome, [run.output for run in mended]) == ("loop", ["Done"] * 3)
+    assert [run.replay(after).divergence for run in mended] == [None] * 3
+
+
+def test_a_result_whose_keys_change_order_has_not_changed():
+    results = itertools.cycle([{"a": 1, "b": 2}, {"b": 2, "a": 1}])
+    tool = ol.tool(lambda query: next(results), name="search", effect="read")
+    assert refused(agent_with(tool, *asking("a", "a", "a"), "Done").run("Go")) == [3]
