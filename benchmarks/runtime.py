@@ -115,7 +115,7 @@ def peer(steps, frequency, folder):
         assert len(result["messages"]) == 2 * steps
         times.append(seconds)
     ids = connection.execute("SELECT checkpoint_id FROM checkpoints WHERE thread_id = '0' ORDER BY 1").fetchall()
-    configs = [{"configurable": {"thread_id": "0", "checkpoint_id": ids[min(2 * n, len(ids) - 1)][0]}} for n in probes(steps)]
+    configs = [{"configurable": {"thread_id": "0", "checkpoint_id": ids[2 * n][0]}} for n in probes(steps)]
     state = median(timed(lambda c=config: graph.get_state(c))[0] for config in configs)
     connection.close()
     return median(times) / steps, size(folder) / len(times), state

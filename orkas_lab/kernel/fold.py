@@ -54,6 +54,8 @@ class Fold(msgspec.Struct):
     turn: int = 0
     turn_began: int = 0
     """How many steps came before the latest user message, or before the fork of an imported run."""
+    last_user_message: int = -1
+    """Its index."""
     open_step: Step | None = None
     observed: int = 0
     """How many of the open step's calls are in `messages`."""
@@ -151,7 +153,7 @@ class Fold(msgspec.Struct):
         if payload["role"] == "user":
             self.task = self.task or payload["content"]  # An intercepted run starts before its task is known.
             self.turn += 1
-            self.turn_began = len(self.steps)
+            self.turn_began, self.last_user_message = len(self.steps), len(self.messages) - 1
 
     def _message_edited(self, event: Event) -> None:
         index, content = event.payload["message"], event.payload["content"]

@@ -64,7 +64,9 @@ class Recall(Context):
         return [*recalled, {"source": "conversation", "start": 0, "stop": len(fold.messages)}]
 
     async def ended(self, log: RunLog) -> None:
-        self._held.pop(log, None)
+        # A chat ends after each answer and is likely to go on, so its window lasts as long as its run is in memory.
+        if log.fold.turn <= 1:
+            self._held.pop(log, None)
         if log.fold.outcome == "finished" or len(log.fold.steps) > LONG_RUN:
             await self._save(log)
 

@@ -31,7 +31,7 @@ class Retriever:
     async def _recall(self, log: RunLog, recorded: list[Event]) -> list[PromptPart]:
         """Searches with the task and, in a conversation, with the latest message too."""
         fold = log.fold
-        asked = [fold.task, *(fold.messages[index].content for index in fold.user_messages()[-1:])]
+        asked = [fold.task, fold.messages[fold.last_user_message].content] if fold.turn else [fold.task]
         queries = list(dict.fromkeys(text[:LONGEST_QUERY] for text in asked))
         own = [event for event in reversed(log.events) if event.event_type == "ContextAdded"]
         # A fork or a further message must not be handed the answer that the run itself gave.

@@ -26,19 +26,16 @@ class ShortTerm:
     def __init__(self, log: RunLog, window: Window, summarizer: Model | None) -> None:
         self._folding, self._summarizer = Folding(window, log.fold.messages), summarizer
         self._limits = [window.messages, window.tokens]
-        self._turn, self._request = -1, 0
         self._summary = _standing_summary(log, self._limits)
         if self._summary:
             self._folding.start = self._summary.payload["details"]["start"]
 
     async def parts(self, log: RunLog) -> list[PromptPart]:
-        folding = self._folding
-        if self._turn != log.fold.turn:
-            self._turn, self._request = log.fold.turn, max(log.fold.user_messages(), default=-1)
-        if (start := folding.next_start(self._request)) != folding.start:
+        folding, request = self._folding, log.fold.last_user_message
+        if (start := folding.next_start(request)) != folding.start:
             self._summary = log.emit_masked("ContextAdded", self._recorded(log, start) or await self._new(log, start))
             folding.start = start
-        parts = folding.parts(self._request)
+        parts = folding.parts(request)
         return [{"source": "summary", "event": self._summary.position}, *parts] if self._summary else parts
 
     def _recorded(self, log: RunLog, start: int) -> dict[str, Any] | None:

@@ -1,10 +1,13 @@
 """The summariser that needs no model.
 
 Each message becomes a line. As room runs out the oldest lines shrink to their gist and their ids, and then to a count.
-What the user said has room of its own, so that a flood of tool results cannot push it out.
+What the user said has room of its own, so that a flood of tool results cannot push it out. Within that, so has what
+holds an id, a date or an amount, and small talk cannot push that out.
 """
 
 from collections import Counter, deque
+from collections.abc import Iterator
+from itertools import chain
 
 import msgspec
 
@@ -22,13 +25,19 @@ class _Note(msgspec.Struct, frozen=True, order=True, gc=False):
     tokens: int
     gist: str
     kind: str
+    is_vital: bool
 
 
 class _Lane:
     def __init__(self) -> None:
         self.full: deque[_Note] = deque()
         self.shrunk: deque[_Note] = deque()
-        self.tokens = self._full_tokens = 0
+        self.vital: deque[_Note] = deque()
+        """Shrunk too."""
+        self.tokens = self._full_tokens = self._vital_tokens = 0
+
+    def __iter__(self) -> Iterator[_Note]:
+        return chain(self.vital, self.shrunk, self.full)
 
     def add(self, note: _Note) -> None:
         self.full.append(note)
@@ -36,14 +45,17 @@ class _Lane:
         self._full_tokens += note.tokens
 
     def make_room(self, counts: Counter[str]) -> None:
-        if self.shrunk and self._full_tokens * 4 <= self.tokens:
-            note = self.shrunk.popleft()
-            counts[note.kind] += 1
-        else:
+        if self._full_tokens * 4 > self.tokens:
             note = self.full.popleft()
             self._full_tokens -= note.tokens
-            self.shrunk.append(_note(note.order, note.gist, note.gist, note.kind))
-            self.tokens += self.shrunk[-1].tokens
+            gist = _note(note.order, note.gist, note.gist, note.kind, note.is_vital)
+            (self.vital if gist.is_vital else self.shrunk).append(gist)
+            self.tokens += gist.tokens
+            self._vital_tokens += gist.tokens * gist.is_vital
+        else:
+            note = (self.shrunk if self.shrunk and self._vital_tokens * 2 <= self.tokens else self.vital).popleft()
+            self._vital_tokens -= note.tokens * note.is_vital
+            counts[note.kind] += 1
         self.tokens -= note.tokens
 
 
@@ -74,12 +86,12 @@ class Digest:
         if found := codes(text):
             line, gist = with_codes(line, found), with_codes(gist, found)
         self._order += 1
-        lane.add(_note(self._order, line, gist, kind))
+        lane.add(_note(self._order, line, gist, kind, lane is self._said and bool(found)))
         while self._said.tokens + self._done.tokens > self._room:
             (self._said if self._said.tokens > self._room * _USER_SHARE else self._done).make_room(self._counts)
 
     def text(self) -> str:
-        notes = sorted([*self._said.shrunk, *self._said.full, *self._done.shrunk, *self._done.full])
+        notes = sorted([*self._said, *self._done])
         lines = [note.line for note in notes]
         if self._counts:
             commonest = self._counts.most_common(_COUNTED_KINDS)
@@ -89,5 +101,5 @@ class Digest:
         return "\n".join(lines)
 
 
-def _note(order: int, line: str, gist: str, kind: str) -> _Note:
-    return _Note(order, line, estimate_tokens(line) + 1, gist, kind)
+def _note(order: int, line: str, gist: str, kind: str, is_vital: bool) -> _Note:
+    return _Note(order, line, estimate_tokens(line) + 1, gist, kind, is_vital)

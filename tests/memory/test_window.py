@@ -11,6 +11,7 @@ from orkas_lab.journal.values import Call, Message, estimate_tokens
 from orkas_lab.memory.digest import Digest
 from orkas_lab.memory.excerpts import _CODE, codes
 from orkas_lab.memory.window import Folding
+from tests.shop import eventually
 
 
 @ol.tool(effect="read")
@@ -171,6 +172,36 @@ def test_the_window_is_released_when_the_run_ends():
     run.resume()
     gc.collect()
     assert held() is None
+
+
+def test_a_chat_digests_each_message_about_once_and_lets_go_with_its_run(monkeypatch):
+    digested, add = [], Digest.add
+    monkeypatch.setattr(Digest, "add", lambda self, message: (digested.append(message), add(self, message)))
+    agent = ol.Agent(ol.ScriptedModel(lambda prompt: "Noted."), window=True)
+    run = agent.run("Hello")
+    for number in range(100):
+        run.send(f"Message {number}")
+    assert 150 < len(digested) <= len(run.state.messages)
+    held = weakref.ref(agent.context._held[run.log])
+    del run
+    assert eventually(lambda: (gc.collect(), held() is None)[1])
+
+
+def test_small_talk_does_not_push_out_what_the_user_said_with_a_code():
+    digest = Digest(1000)
+    digest.add(Message("user", "My booking is ZX81QK, and I am allergic to walnuts."))
+    for number in range(500):
+        digest.add(Message("user", f"Say something nice about day {number}, please."))
+        digest.add(Message("assistant", "It was a fine day."))
+    text = digest.text()
+    assert "ZX81QK, and I am allergic to walnuts" in text and "day 499" in text and estimate_tokens(text) <= 1000
+
+
+def test_a_flood_of_codes_leaves_room_for_the_users_other_words():
+    digest = Digest(1000)
+    for number in range(500):
+        digest.add(Message("user", "Be brief." if number == 400 else f"Look at order ZX{number:03}Q."))
+    assert "Be brief." in digest.text() and "ZX499Q" in digest.text()
 
 
 @pytest.mark.parametrize("make", [lambda: ol.Window(0), lambda: ol.Window(tokens="4k"), lambda: watched(1, window=20)])
