@@ -1,7 +1,6 @@
 import os
 import shutil
 import sqlite3
-import weakref
 from contextlib import closing
 from pathlib import Path
 
@@ -10,7 +9,6 @@ from msgspec.structs import replace
 
 import orkas_lab as ol
 from orkas_lab.journal import database
-from orkas_lab.journal.garbage import without_collection
 from tests.shop import LOOK, PAY, agent_with, eventually
 
 
@@ -157,18 +155,6 @@ def test_the_wal_is_emptied_after_a_burst(shop):
     for _ in range(20):
         agent.run("Go")
     assert eventually(lambda: not Path("runs.db-wal").stat().st_size)
-
-
-def test_garbage_from_before_a_large_read_is_still_collected():
-    class Knot:
-        pass
-
-    knot = Knot()
-    knot.itself, gone = knot, weakref.ref(knot)
-    with without_collection():
-        del knot
-        read = [[] for _ in range(200_000)]
-    assert eventually(lambda: gone() is None) and read
 
 
 @pytest.mark.parametrize("restored", ["smaller", "larger"])

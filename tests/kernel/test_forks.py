@@ -198,3 +198,14 @@ def test_an_exception_as_the_result_makes_the_call_a_failure(shop):
     assert (fork.output, fork.steps[0].calls[0].source) == ("True Error: No such key", "supplied")
     assert ol.Journal().run(fork.id).state == fork.state
     assert run.steps[0].calls[0].error is None
+
+
+def test_each_late_step_of_a_long_run_can_be_read_and_forked(shop):
+    run = shop.agent(*(ol.Call("look", {"key": key}) for key in range(1020)), "Done", max_steps=2000).run("Go")
+    for loaded in (run, ol.Journal().run(run.id, run.agent)):
+        for n in range(995, 1020):
+            state = loaded.state_at(n)
+            assert (state.step, len(state.messages), state.observations[-1].result["key"]) == (n, 2 * n + 1, n - 1)
+    fork = run.fork(1011, result="Changed")
+    assert fork.state == ol.Journal().run(fork.id).state and fork.state_at(1011).observations[-1].result == "Changed"
+    assert run.state_at(1011).observations[-1].result["key"] == 1010 and len(shop.looked) == 1020
