@@ -40,6 +40,8 @@ def assemble(spans: list[Span]) -> Recording:
                 recording.ran(row, len(recording.calls))
             else:
                 recording.spans.append(row)
+                if facts.unknown_operation:
+                    recording.note_unknown("operation", facts.unknown_operation)
                 row.step = len(recording.calls) or None
                 row.arguments, row.result = text_of(facts.input), text_of(facts.output)
         except RecursionError:

@@ -12,7 +12,7 @@ from typing import Any
 
 import msgspec
 
-from orkas_lab.traces.fields import Json, objects_of, parsed
+from orkas_lab.traces.fields import Json, objects_of, parsed, word_of
 from orkas_lab.traces.tables import Kind
 
 _CACHED = "gen_ai.usage.cache_{0}.input_tokens gen_ai.usage.cache_{0}_input_tokens gen_ai.usage.cache_{0}_tokens"
@@ -70,6 +70,10 @@ _KIND_VALUES: dict[str, dict[Kind, str]] = {
     "langfuse.observation.type": {"model": "generation", "tool": "tool", "agent": "agent"},
     "mlflow.spanType": {"model": "chat_model llm", "tool": "tool", "agent": "agent"},
 }
+_OTHER_OPERATIONS = """embedding embeddings embed embedmany doembed rerank reranker dorerank retrieval retriever chain
+    workflow invoke_workflow create_agent task span event guardrail evaluator prompt parser memory generatetext
+    streamtext generateobject streamobject unknown none"""
+"""What the conventions define that is no model call, tool call or agent."""
 _KNOWN = frozenset(key for keys in KEYS.values() for key in keys).union(_KIND_VALUES)
 _FLATTENED = re.compile(
     r"(llm\.(?:input_messages|output_messages|tools|request\.functions)|gen_ai\.(?:prompt|completion))\.([0-9]{1,9}\..{1,200})"
@@ -78,7 +82,7 @@ _WRAPPING_NAMES = {"message", "message_content", "tool_call", "tool"}
 
 
 class Facts(msgspec.Struct, gc=False):
-    """What a span's attributes say, as they wrote it. The fields after the first three follow `KEYS`."""
+    """What a span's attributes say, as they wrote it. The fields between the third and the last follow `KEYS`."""
 
     kind: Kind
     likely_kind: Kind | None
@@ -108,6 +112,7 @@ class Facts(msgspec.Struct, gc=False):
     session: Any
     error_kind: Any
     wait: Any
+    unknown_operation: str | None = None
 
 
 class _Layout(msgspec.Struct):
@@ -141,6 +146,9 @@ def read_facts(name: str, attributes: Json, events: list[tuple[str, Json]] | Non
         facts.kind = "other"  # Google ADK sums up parallel calls in one more span.
     elif facts.wait in ("retry", "lock", "queue", "human"):
         facts.kind = facts.wait
+    elif kind == "other" and layout.kind_keys:
+        named = [str(attributes[key]) for key in layout.kind_keys]
+        facts.unknown_operation = named[0] if all(map(_is_unknown, named)) else None
     return facts
 
 
@@ -170,12 +178,22 @@ def _path(name: str) -> list[str] | None:
 @lru_cache(maxsize=256)
 def _kind(key: str, value: str, so_far: Kind) -> Kind:
     """What one more attribute makes of a span's kind. Where attributes disagree, the most specific kind wins."""
-    word = value.strip('"').lower().rpartition(".")[2]
+    word = _operation(value)
     order: tuple[Kind, ...] = ("tool", "model", "agent")
     for kind in order:
         if kind == so_far or word in _KIND_VALUES[key].get(kind, "").split():
             return kind
     return "other"
+
+
+@lru_cache(maxsize=256)
+def _is_unknown(value: str) -> bool:
+    return _operation(value) not in _OTHER_OPERATIONS.split()
+
+
+def _operation(value: str) -> str:
+    """It may be encoded as JSON, or written with its enum's class."""
+    return word_of(value.strip('"')).rpartition(".")[2]
 
 
 def _unflatten(attributes: Json, flattened: list[tuple[str, list[str]]]) -> Json:

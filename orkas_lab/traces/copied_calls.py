@@ -9,6 +9,7 @@ import msgspec
 
 from orkas_lab.traces import limits
 from orkas_lab.traces.documents import lines
+from orkas_lab.traces.fields import word_of
 from orkas_lab.traces.pieces import Piece
 
 
@@ -63,7 +64,9 @@ def _scan(file: Piece) -> Log | None:
         for _, _, data in lines(file.lines()):
             with suppress(ValueError, RecursionError):
                 found.append(_decode_line(data))
-    replies = {(line.message.id, line.timestamp) for line in found if line.type == "assistant" and line.message.id}
+    replies = {
+        (line.message.id, line.timestamp) for line in found if word_of(line.type) == "assistant" and line.message.id
+    }
     if not replies:
         return None
     sessions = len({line.session_id for line in found})

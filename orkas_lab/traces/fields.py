@@ -48,6 +48,11 @@ def text_of(value: Any) -> str | None:
     return value if value is None or type(value) is str else json_text(value)
 
 
+def word_of(value: Any) -> str:
+    """A role, a type or a status, in which letter case and padding mean nothing."""
+    return str(value).strip().lower()
+
+
 def object_of(value: Any) -> Json:
     return value if type(value) is dict else {}
 

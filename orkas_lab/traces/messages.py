@@ -9,7 +9,7 @@ from typing import Any
 from msgspec.structs import replace
 
 from orkas_lab.journal.values import Call, Message, Reasoning, Role, ToolSpec
-from orkas_lab.traces.fields import Json, dig, first, json_text, object_of, objects_of, parsed, text_of
+from orkas_lab.traces.fields import Json, dig, first, json_text, object_of, objects_of, parsed, text_of, word_of
 
 ROLES: dict[str, Role] = {
     **dict.fromkeys(("system", "developer", "systemmessage"), "system"),
@@ -55,7 +55,7 @@ def _read_list(items: list[Any], role: Role) -> list[Message]:
         if not found:
             continue
         # The Responses API spreads one reply over several items.
-        is_piece = "role" not in item and str(item.get("type")).endswith(("_call", "reasoning"))
+        is_piece = "role" not in item and word_of(item.get("type")).endswith(("_call", "reasoning"))
         if (is_piece or joins) and messages and messages[-1].role == found[0].role == "assistant":
             found[0] = joined(messages.pop(), found[0])
         joins = is_piece
@@ -65,7 +65,7 @@ def _read_list(items: list[Any], role: Role) -> list[Message]:
 
 def role_named(name: Any) -> Role | None:
     """An enum may be written with its class, as in "MessageRole.USER"."""
-    return ROLES.get(name) or ROLES.get(name.strip().lower().rpartition(".")[2]) if type(name) is str else None
+    return ROLES.get(name) or ROLES.get(word_of(name).rpartition(".")[2]) if type(name) is str else None
 
 
 def joined(a: Message, b: Message) -> Message:
@@ -103,7 +103,7 @@ def read_message(item: Json, default: Role = "user") -> list[Message]:
 
 
 def _read_without_role(item: Json, role: Role) -> list[Message] | None:
-    kind = str(item.get("type"))
+    kind = word_of(item.get("type"))
     if kind.endswith("_call_output"):
         return [_result(item)]
     if kind.endswith("_call"):
@@ -141,7 +141,7 @@ def _read_parts(role: Role, parts: list[Any]) -> list[Message]:
     reasoning: list[Reasoning] = []
     results: list[Message] = []
     for part in parts:
-        kind = str(part.get("type")) if type(part) is dict else None
+        kind = word_of(part.get("type")) if type(part) is dict else None
         if kind == "text" or kind is None:
             texts.append(content_text(part))
         elif kind in _CALL_PARTS:

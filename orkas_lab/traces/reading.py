@@ -10,9 +10,10 @@ from itertools import chain, islice
 from pathlib import Path
 
 from orkas_lab.errors import InputError, OrkasError
+from orkas_lab.journal.masking import mask_text
 from orkas_lab.traces import compression, limits
 from orkas_lab.traces.documents import Document, as_utf8, documents, has_whole_lines, lines
-from orkas_lab.traces.fields import decode
+from orkas_lab.traces.fields import decode, dig
 from orkas_lab.traces.pieces import Piece, cut_lines, cut_value
 from orkas_lab.traces.readers.base import FileReader, Item
 from orkas_lab.traces.readers.registry import FILE_READERS, READERS
@@ -24,6 +25,13 @@ START_BYTES = 4096
 SNIFFED_DOCUMENTS = 200
 PLACES_LISTED = 20
 NOT_A_TRACE = "It is not a trace in any format that Orkas Lab reads."
+MCP_TRACE = "It is an MCP trace and holds no agent runs. Open it with ol.load_mcp."
+_MCP_HOST_LINE = re.compile(
+    r"^ *+\d{4}-\d\d-\d\d.{1,300}?\]\s"
+    r"(?:Message\sfrom\sclient:|Initializing\sserver\.|\[editor\s->\sserver\]|Connection\sstate:)",
+    re.MULTILINE,
+)
+"""What Claude Desktop and VS Code log about a server, and other programs' logs do not."""
 _NEXT_VALUE = re.compile(rb"\}\r?\n\{")
 """Within one JSON value, a comma would stand between the two."""
 
@@ -80,6 +88,8 @@ def _read(piece: Piece, path: Path) -> Iterable[Item]:
     start = piece.start_of_file(START_BYTES)
     if file_reader := _file_reader(start, path):
         return file_reader.read(piece)
+    if not start.startswith((b"{", b"[")) and _is_mcp_host_log(piece):
+        return [ReportRow(None, None, "skipped", "mcp_trace", MCP_TRACE)]
     if start.strip(b"[] \t\r\n") and b"{" not in start and piece.reader is None:
         return [ReportRow(None, None, "skipped", "not_a_trace", NOT_A_TRACE)]
     found = lines(piece.lines()) if piece.is_lines else documents(as_utf8(piece.read()))
@@ -90,6 +100,10 @@ def _read(piece: Piece, path: Path) -> Iterable[Item]:
     if reader is None:
         return [_explain(first)] if first else []
     return _read_documents(piece, reader, chain(first, found))
+
+
+def _is_mcp_host_log(piece: Piece) -> bool:
+    return _MCP_HOST_LINE.search(piece.start_of_file(limits.MB).decode("utf-8-sig", "replace")) is not None
 
 
 def _read_documents(piece: Piece, chosen: int, found: Iterable[Document]) -> Iterator[Item]:
@@ -144,11 +158,11 @@ def _explain(first: list[Document]) -> ReportRow:
             return problem(None, None, error)
         document = None
     message = NOT_A_TRACE
-    if type(document) is dict and ("jsonrpc" in document or {"direction", "raw"} <= document.keys()):
-        message = "It is an MCP trace and holds no agent runs. Open it with ol.load_mcp."
-        return ReportRow(None, None, "skipped", "mcp_trace", message)
+    is_frame = type(document) is dict and {"direction", "raw"} <= document.keys()
+    if is_frame or dig(document, "jsonrpc") or dig(document, "message", "jsonrpc"):
+        return ReportRow(None, None, "skipped", "mcp_trace", MCP_TRACE)
     if type(document) is dict and document:
-        message += f" Its JSON has the fields {', '.join(key[:40] for key in islice(document, 8))}."
+        message += f" Its JSON has the fields {', '.join(mask_text(key)[:40] for key in islice(document, 8))}."
     return ReportRow(None, None, "skipped", "not_a_trace", message)
 
 
@@ -160,5 +174,5 @@ def problem(source: str | None, place: str | None, error: Exception) -> ReportRo
     elif isinstance(error, OrkasError):
         code, message = "refused", str(error)
     else:
-        code, message = "unreadable", f"It could not be read ({type(error).__name__}: {str(error)[:200]})."
+        code, message = "unreadable", f"It could not be read ({type(error).__name__}: {mask_text(str(error))[:200]})."
     return ReportRow(source, place, "skipped", code, message)

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from typing import Any
 
+from orkas_lab.journal.masking import mask_text
 from orkas_lab.journal.values import Call, Message, ToolSpec, Usage, estimate_tokens
 from orkas_lab.traces import totals
 from orkas_lab.traces.fields import Json, first, json_text, number_of, objects_of
@@ -173,8 +174,12 @@ class Recording:
         self.report.append(ReportRow(None, None, action, code, message, None, count))
 
     def check_role(self, role: Any) -> None:
-        if role_named(role) is None:
-            self.note("noted", "unknown_role", f"A message has the unknown role {role!r:.40}. It is no model call.")
+        if role is not None and role_named(role) is None:
+            self.note_unknown("role", role)
+
+    def note_unknown(self, what: str, name: Any) -> None:
+        message = f"The {what} {mask_text(str(name))[:40]!r} is not known. It counts as no model or tool call."
+        self.note("noted", f"unknown_{what}", message)
 
     def judge(self, record: Json) -> None:
         """Take the verdict and the expected calls from a benchmark's record or a run's metadata."""

@@ -2,6 +2,7 @@
 
 import gzip
 import json
+import re
 import zipfile
 from contextlib import suppress
 from pathlib import Path
@@ -168,3 +169,36 @@ def test_a_field_of_any_type_never_breaks_a_load(name, random):
         for run in batch.rows["runs"]:
             rows = ([row for row in batch.rows[table] if row.run_id == run.run_id] for table in ("spans", "messages"))
             assert len(ol.Run.from_events(to_events(run, *rows)).steps) == run.steps
+
+
+@pytest.mark.parametrize("name", FORMATS)
+def test_the_letter_case_of_roles_and_types_changes_nothing(name):
+    clean = write_lines("clean.jsonl", FORMATS[name](1))
+    named = r'("(?:role|type|event|source|gen_ai.operation.name)": ")(\w+)'
+    Path("other.jsonl").write_text(re.sub(named, lambda found: found[1] + found[2].swapcase(), clean.read_text()))
+    assert ol.load("other.jsonl").summary() == ol.load(clean).summary()
+
+
+@pytest.mark.parametrize(
+    ("name", "known", "code"),
+    [
+        ("otlp-json", '"execute_tool"', "unknown_operation"),
+        ("langfuse", '"GENERATION"', "unknown_operation"),
+        ("claude-code", '"assistant"', "unknown_role"),
+        ("codex", '"assistant"', "unknown_role"),
+        ("mini-swe-agent", '"assistant"', "unknown_role"),
+    ],
+)
+def test_an_unknown_role_or_operation_is_reported_by_name(name, known, code):
+    path = write_lines("t.jsonl", FORMATS[name](1))
+    assert code not in codes(ol.load(path))
+    path.write_text(path.read_text().replace(known, '"oracle"'))
+    assert "'oracle'" in ol.load(path).report.set_index("code").message[code]
+
+
+def test_the_report_masks_what_it_quotes_before_cutting_it():
+    address = f"postgres://user:{'hunter2' * 9}@db"
+    write_lines("mixed/role.json", [[{"role": "user", "content": "a"}, {"role": address, "content": "b"}]])
+    write_lines("mixed/field.json", [{address: 1}])
+    messages = ol.load("mixed").report.message
+    assert [message.count("user:[masked:") for message in messages] == [1, 1]

@@ -16,7 +16,7 @@ from orkas_lab.traces.fields import (
     text_of,
     time_of,
 )
-from orkas_lab.traces.messages import content_text, read_call, read_tools
+from orkas_lab.traces.messages import content_text, read_call, read_tools, role_named
 from orkas_lab.traces.readers.base import Reader
 from orkas_lab.traces.recording import Recording, set_usage
 from orkas_lab.traces.tables import SpanRow
@@ -76,13 +76,10 @@ class _Trajectory:
         if dig(step, "extra", "context_management", "boundary") == "replace":
             recording.context = []
         waiting: list[SpanRow] = []
-        source = str(step.get("source")).strip().lower()
-        recording.check_role(source)
-        if source != "agent" or step.get("is_copied_context"):
-            recording.say(
-                Message("assistant" if source == "agent" else "user" if source == "user" else "system", text, calls),
-                time,
-            )
+        recording.check_role(source := str(step.get("source")))
+        role = role_named(source) or "system"
+        if role != "assistant" or step.get("is_copied_context"):
+            recording.say(Message("system" if role == "tool" else role, text, calls), time)
             self._latest = None
         else:
             thought = (Reasoning(content_text(step["reasoning_content"])),) if step.get("reasoning_content") else ()

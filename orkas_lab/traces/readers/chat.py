@@ -19,6 +19,7 @@ from orkas_lab.traces.fields import (
     time_of,
     usage_of,
     without,
+    word_of,
 )
 from orkas_lab.traces.messages import instructions_of, read_message, read_messages, read_tools, role_named
 from orkas_lab.traces.readers import mini_swe_agent
@@ -108,7 +109,7 @@ def _read(record: Json) -> Recording:
     elif _is_message(response):
         items.append(response)
     is_anthropic = "system" in record or str(record.get("model")).startswith("claude") or any(map(_has_blocks, items))
-    is_anthropic = is_anthropic and not any(item.get("role") == "tool" for item in items)
+    is_anthropic = is_anthropic and not any(word_of(item.get("role")) == "tool" for item in items)
     task_id = text_of(first(record, "task_id", "instance_id"))
     label = task_id and f"task-{task_id}" + (f"-trial-{record['trial']}" if "trial" in record else "")
     run_id = content_id(label or text_of(first(record, "id", "custom_id")), items)
@@ -116,9 +117,10 @@ def _read(record: Json) -> Recording:
     recording.run.task_id, recording.run.model = task_id, text_of(record.get("model"))
     for message in instructions_of(record):
         recording.say(message)
+    for item in items:
+        recording.check_role(first(item, "role", "from"))
     if all("role" in item for item in items):
         for item in items:
-            recording.check_role(item["role"])
             _add(recording, item, read_message(item))
     else:
         _add(recording, {}, read_messages(items))
@@ -133,7 +135,7 @@ def _read(record: Json) -> Recording:
 
 
 def _has_blocks(item: Json) -> bool:
-    return any(block.get("type") in _ANTHROPIC_BLOCKS for block in objects_of(item.get("content")))
+    return any(word_of(block.get("type")) in _ANTHROPIC_BLOCKS for block in objects_of(item.get("content")))
 
 
 def _add(recording: Recording, item: Json, messages: list[Message]) -> None:

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from orkas_lab.journal.values import Message
-from orkas_lab.traces.fields import Json, count_of, dig, first, text_of, time_of, usage_of
+from orkas_lab.traces.fields import Json, count_of, dig, first, text_of, time_of, usage_of, word_of
 from orkas_lab.traces.messages import read_message
 from orkas_lab.traces.readers.base import Reader
 from orkas_lab.traces.recording import Recording, fail, set_usage
@@ -31,13 +31,13 @@ class ClaudeCode(Reader):
     @staticmethod
     def matches(document: Any) -> bool:
         return (
-            dig(document, "type") in ("user", "assistant")
+            word_of(dig(document, "type")) in ("user", "assistant")
             and type(document.get("message")) is dict
             and not document.keys().isdisjoint(("sessionId", "session_id", "uuid", "parentUuid", "timestamp"))
         )
 
     def read(self, line: Json) -> Iterable[Recording]:
-        recording, kind, time = self._recording, line.get("type"), time_of(line.get("timestamp"))
+        recording, kind, time = self._recording, word_of(line.get("type")), time_of(line.get("timestamp"))
         recording.saw(time)
         if kind in ("user", "assistant") and type(line.get("message")) is dict:
             if not self._seen:
@@ -45,6 +45,8 @@ class ClaudeCode(Reader):
             recording.run.session_id = text_of(first(line, "sessionId", "session_id")) or recording.run.session_id
             (self._assistant if kind == "assistant" else self._user)(line, time)
             self._last_time = time or self._last_time
+        elif dig(line, "message", "role"):
+            recording.check_role(line.get("type"))
         elif kind in ("summary", "custom-title", "ai-title"):
             recording.run.name = text_of(first(line, "summary", "customTitle", "aiTitle"))
         elif line.get("subtype") == "compact_boundary":

@@ -7,7 +7,7 @@ from typing import Any
 from msgspec.structs import astuple
 
 from orkas_lab.journal.values import Message, Usage
-from orkas_lab.traces.fields import SECOND, Json, dig, first, object_of, objects_of, text_of, time_of, usage_of
+from orkas_lab.traces.fields import SECOND, Json, dig, first, object_of, objects_of, text_of, time_of, usage_of, word_of
 from orkas_lab.traces.messages import content_text, read_message
 from orkas_lab.traces.readers.base import Reader
 from orkas_lab.traces.recording import Recording, fail, set_usage
@@ -32,12 +32,13 @@ class Codex(Reader):
     def matches(document: Any) -> bool:
         if type(document) is dict and {"id", "timestamp", "instructions"} <= document.keys() and len(document) < 6:
             return True  # The first versions wrote this header, and then bare items.
-        return dig(document, "type") in _LINE_TYPES and type(document.get("payload")) is dict
+        return word_of(dig(document, "type")) in _LINE_TYPES and type(document.get("payload")) is dict
 
     def read(self, line: Json) -> Iterable[Recording]:
-        kind = line.get("type") if "payload" in line else "response_item" if "type" in line else "session_meta"
+        kind = word_of(line.get("type")) if "payload" in line else "response_item" if "type" in line else "session_meta"
         if "record_type" not in line:
             payload = object_of(line.get("payload", line))
+            payload["type"] = word_of(payload.get("type"))
             self._lines.append((kind, payload, time_of(line.get("timestamp")), line.get("ordinal")))
         return ()
 
@@ -117,7 +118,8 @@ class _Session:
         self._recording.note("repaired", "copied_history", "It starts with its parent's calls. They count there only.")
 
     def _item(self, item: Json, time: int | None) -> None:
-        kind = str(item.get("type"))
+        kind = item["type"]
+        self._recording.check_role(item.get("role"))
         if kind not in ("message", "reasoning") and not kind.endswith(("_call", "_output")):
             return
         if kind.endswith("_output"):

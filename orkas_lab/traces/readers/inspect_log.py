@@ -15,6 +15,7 @@ from orkas_lab.traces.fields import (
     text_of,
     time_of,
     total,
+    word_of,
 )
 from orkas_lab.traces.messages import read_messages, read_tools, result_text
 from orkas_lab.traces.prompts import PromptMatcher
@@ -67,7 +68,7 @@ class _Sample:
         return recording
 
     def _take(self, event: Json) -> None:
-        kind = event.get("event")
+        kind = word_of(event.get("event"))
         if kind == "model":
             self._model(event)
         elif kind == "tool":

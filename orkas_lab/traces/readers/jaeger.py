@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from typing import Any
 
-from orkas_lab.traces.fields import Json, count_of, dig, objects_of, text_of, time_of
+from orkas_lab.traces.fields import Json, count_of, dig, objects_of, text_of, time_of, word_of
 from orkas_lab.traces.readers.base import Reader
 from orkas_lab.traces.span import Span, hex_id, required_id
 
@@ -30,7 +30,7 @@ def _span(span: Json, trace: Json) -> Span:
     ]
     references.sort(key=lambda link: link.get("refType") != "CHILD_OF")
     started, duration = time_of(span.get("startTime")), count_of(span.get("duration"))
-    failed = str(tags.get("error")).lower() == "true" or tags.get("otel.status_code") == "ERROR"
+    failed = word_of(tags.get("error")) == "true" or word_of(tags.get("otel.status_code")) == "error"
     logs = [_tags(log.get("fields")) for log in objects_of(span.get("logs"))]
     return Span(
         trace_id,

@@ -3,7 +3,19 @@
 from collections.abc import Iterable
 from typing import Any
 
-from orkas_lab.traces.fields import SECOND, Json, dig, first, number_of, object_of, objects_of, parsed, text_of, time_of
+from orkas_lab.traces.fields import (
+    SECOND,
+    Json,
+    dig,
+    first,
+    number_of,
+    object_of,
+    objects_of,
+    parsed,
+    text_of,
+    time_of,
+    word_of,
+)
 from orkas_lab.traces.readers.base import Reader
 from orkas_lab.traces.span import Span
 
@@ -60,7 +72,8 @@ def _span(item: Json, trace: Json) -> Span:
     metadata = object_of(parsed(item.get("metadata")))
     original = object_of(parsed(metadata.get("attributes")))
     parent_id = text_of(first(item, "parentObservationId", "parent_observation_id")) or None
-    is_root = parent_id is None and item.get("type") in ("SPAN", "AGENT", "CHAIN")
+    kind, failed = word_of(item.get("type")), word_of(item.get("level")) == "error"
+    is_root = parent_id is None and kind in ("span", "agent", "chain")
     whole = trace if is_root else {}
     attributes = {
         "langfuse.observation.type": item.get("type"),
@@ -82,9 +95,9 @@ def _span(item: Json, trace: Json) -> Span:
         parent_id,
         str(item.get("name") or item.get("type")),
         started,
-        started if item.get("type") == "EVENT" else ended,
+        started if kind == "event" else ended,
         {key: value for key, value in attributes.items() if value is not None},
-        (text_of(first(item, "statusMessage", "status_message")) or "") if item.get("level") == "ERROR" else None,
+        (text_of(first(item, "statusMessage", "status_message")) or "") if failed else None,
         format="langfuse",
     )
 

@@ -18,6 +18,7 @@ from orkas_lab.traces.fields import (
     time_of,
     usage_of,
     without,
+    word_of,
 )
 from orkas_lab.traces.messages import read_messages
 from orkas_lab.traces.readers.base import Reader
@@ -52,7 +53,8 @@ def read(document: Json) -> Recording:
     run.task_id, run.agent = task_id, "mini-swe-agent"
     run.model = text_of(dig(info, "config", "model", "model_name"))
     for item in items:
-        if item.get("role") != "exit":
+        if word_of(item.get("role")) != "exit":
+            recording.check_role(item.get("role"))
             _add(recording, item)
     describe_exit(recording, info)
     if run.outcome == "finished" and recording.calls and (last := recording.calls[-1]) and last[-1].result is None:
@@ -80,7 +82,7 @@ def _add(recording: Recording, item: Json) -> None:
     response = object_of(extra.get("response")) or item
     time, before = time_of(extra.get("timestamp") or item.get("timestamp")), recording.run.ended
     recording.saw(time)
-    if item.get("role") == "user" and "usage" in response:
+    if word_of(item.get("role")) == "user" and "usage" in response:
         # A reply that could not be parsed is kept only inside the complaint about it, and was paid for all the same.
         rejected = recording.span("model", "model", time and before, time)
         set_usage(rejected, usage_of(response["usage"], extra.get("cost")))

@@ -6,13 +6,14 @@ from typing import Any
 
 import msgspec
 
-from orkas_lab.traces.fields import Json, decode, dig, object_of, objects_of, plausible_time, text_of, time_of
+from orkas_lab.traces.fields import Json, decode, dig, object_of, objects_of, plausible_time, text_of, time_of, word_of
 from orkas_lab.traces.readers.base import Item, Reader
 from orkas_lab.traces.span import Span, hex_id
 from orkas_lab.traces.tables import ReportRow
 
 _NOTHING = msgspec.Raw(b"[]")
 _NO_PARENT = "0" * 16
+_FAILED = ("2", "status_code_error", "error")
 _START = re.compile(rb'\s*\{\s*"(?:resourceSpans|resource_spans)"')
 _SNAKE_CASE = re.compile(r"_([a-z])")
 
@@ -128,7 +129,7 @@ def _span(span: _Span, service: str | None) -> Item:
         _micros(span.start_time_unix_nano),
         _micros(span.end_time_unix_nano),
         {},
-        status.message or "" if status and status.code in (2, "STATUS_CODE_ERROR", "ERROR", "2") else None,
+        status.message or "" if status and status.code and word_of(status.code) in _FAILED else None,
         span.events and [(str(event.get("name")), read_attributes(event.get("attributes"))) for event in span.events],  # type: ignore[arg-type]
         service,
         packed=bytes(span.attributes),

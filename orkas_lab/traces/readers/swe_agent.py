@@ -6,7 +6,7 @@ from typing import Any
 
 from orkas_lab.journal.values import Call, Message
 from orkas_lab.traces.fields import Json, content_id, count_of, dig, number_of, object_of, objects_of, parsed, text_of
-from orkas_lab.traces.messages import content_text, read_message
+from orkas_lab.traces.messages import content_text, read_message, role_named
 from orkas_lab.traces.readers.base import Reader
 from orkas_lab.traces.readers.mini_swe_agent import describe_exit
 from orkas_lab.traces.recording import Recording
@@ -25,15 +25,15 @@ class SweAgent(Reader):
         recording = Recording(content_id(task_id, steps), "swe-agent", flags_errors=False)
         run = recording.run
         run.task_id, run.agent, run.model = task_id, "swe-agent", text_of(dig(config, "agent", "model", "name"))
-        for item in takewhile(lambda item: item.get("is_demo") or item.get("role") != "assistant", history):
+        for item in takewhile(lambda item: item.get("is_demo") or role_named(item.get("role")) != "assistant", history):
             for message in read_message(item):
                 recording.say(message)
-            if item.get("role") == "user" and not item.get("is_demo"):
+            if role_named(item.get("role")) == "user" and not item.get("is_demo"):
                 run.task = content_text(item.get("content"))
         typed = {
             text_of(item.get("action")): read_message(item)[0].calls
             for item in history
-            if item.get("role") == "assistant" and item.get("tool_calls")
+            if role_named(item.get("role")) == "assistant" and item.get("tool_calls")
         }
         for step in steps:
             _add(recording, step, typed)

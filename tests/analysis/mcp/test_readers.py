@@ -7,6 +7,7 @@ from hypothesis import strategies as st
 
 import orkas_lab as ol
 from tests.analysis.mcp.traffic import answer, call, hello, load, opening, write
+from tests.traces.making import FORMATS, write_lines
 
 INITIALIZE, GREETING, _ = (json.dumps(message, separators=(",", ":")) for _, message in hello())
 LIST = '{"jsonrpc":"2.0","id":1,"method":"tools/list"}'
@@ -172,3 +173,14 @@ def test_a_damaged_file_is_read_or_refused_with_a_message(text, data):
     else:
         assert len(trace.calls) == trace.summary()["requests"]
         assert set(trace.findings().frame) <= set(trace.frames.frame)
+
+
+def test_every_form_is_told_apart_in_a_folder_of_agent_traces():
+    write_lines("mixed/runs.jsonl", FORMATS["openai-chat"](1))
+    chatty = CLAUDE + '{"role": "user", "content": "printed by the server"}\n'
+    forms = [OWN, CLAUDE, CLAUDE_SUMMARIES, VS_CODE, EXPORT, chatty, "\ufeff" + VS_CODE.replace(" [", "\xa0[")]
+    for number, text in enumerate([*forms, "2026-07-24 02:03:14.000 [info] Starting server on port 80\n"]):
+        Path(f"mixed/{number}.log").write_text(text)
+    traces = ol.load("mixed")
+    assert len(traces) == 1
+    assert traces.report.sort_values("source").code.tolist() == ["mcp_trace"] * len(forms) + ["not_a_trace"]
