@@ -1,3 +1,4 @@
+import re
 import threading
 
 import pytest
@@ -5,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from playwright.sync_api import expect
 
-from orkas_lab.widgets.bundle import bundle
+from orkas_lab.widgets.bundle import STATIC, bundle
 from orkas_lab.widgets.trees import Trees
 from tests.widgets.sample import MARKUP, Sample
 
@@ -112,3 +113,14 @@ def test_a_huge_or_deep_value_makes_a_small_node():
     for _ in range(100_000):
         deep = [deep]
     assert len(str(Trees().node({"deep": deep, "wide": [["x" * 10_000] * 1_000] * 1_000}))) < 400_000
+
+
+@pytest.mark.parametrize(
+    "view", ["debugger/debugger", "explorer/explorer", "mcp/inspector", "tuner/tuner", "experiment/experiment"]
+)
+def test_a_view_brings_the_style_of_every_class_that_it_uses(view):
+    """A missing rule hides whenever another view on the page has brought it."""
+    script, style = bundle(f"{view}.js")
+    used = set(re.findall(r"ol-[a-z-]+", script))
+    absent = "\n".join(text for sheet in STATIC.rglob("*.css") if (text := sheet.read_text()) not in style)
+    assert not used.intersection(re.findall(r"^\.(ol-[a-z-]+) \{", absent, re.MULTILINE))

@@ -53,7 +53,7 @@ class Cursor:
     def to_step(self, number: int) -> None:
         steps = len(self.log.fold.steps)
         if not hasattr(number, "__index__") or not -steps <= number <= steps:
-            raise InputError(f"This run has steps 1 to {steps}, and 0 for its start, so there is no step {number!r}.")
+            raise InputError(f"This run goes from step 0, its start, to step {steps}, so there is no step {number!r}.")
         number = int(number if number >= 0 else steps + 1 + number)
         if number == steps:
             self.to_end()

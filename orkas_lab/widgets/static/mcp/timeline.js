@@ -35,7 +35,7 @@ export function timelinePane(kernel, pick) {
     { title: "Message", cell: message },
     { title: "Status", width: "92px", cell: (row) => statusChip(row.status) },
     { title: "Took", width: "50px", right: true, cell: (row) => row.seconds != null && duration(row.seconds) },
-    { title: scale, width: "18%", cell: bar },
+    { title: scale, width: "18%", optional: true, cell: bar },
   ];
   const table = pagedTable({
     label: "Timeline",
