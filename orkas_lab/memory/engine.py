@@ -15,7 +15,7 @@ from orkas_lab.memory.embedder import Embedder, Vectors
 from orkas_lab.memory.errors import EmbedderError
 from orkas_lab.memory.resolve import EmbedderLike, resolve_embedder
 from orkas_lab.memory.review import KnowledgeTable
-from orkas_lab.memory.store import Store, Version
+from orkas_lab.memory.store import Progress, Store, Version
 from orkas_lab.memory.values import Entry, Hit, Id, Ranking, Search, Settings, Where
 
 if TYPE_CHECKING:
@@ -31,6 +31,7 @@ class Engine(KnowledgeTable):
         self._chosen = None if embedder is None else resolve_embedder(embedder)
         super().__init__(Store(path))
         self._version: Version | None = None
+        self._progress: Progress = None, None
         self._settings = Settings()
         self._stamp: dict[str, Any] | None = None
         """Which embedder made the vectors. Its "generation" changes whenever they are made anew."""
@@ -154,7 +155,9 @@ class Engine(KnowledgeTable):
             if self._stamp != properties.get("embedder"):
                 self._stamp = properties.get("embedder")
                 self._verified, self._scale, self._rankers = None, None, {}
-            self._version = version
+            if self._rankers and not self._store.has_passed(self._progress):
+                self._rankers = {}
+            self._version, self._progress = version, self._store.progress()
         return version
 
     def _set_stamp(self, embedder: Embedder, vectors: Vectors) -> None:

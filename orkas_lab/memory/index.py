@@ -140,11 +140,13 @@ class ScopeIndex:
             np.load(path) as saved,
         ):
             graph, rows = faiss.deserialize_index(saved["graph"]), saved["rows"]
-            # After a backup has been put back, the store no longer has the graph's newest vector.
+            # After a backup has been put back, the store lacks the graph's newest vector, or has deleted ones again.
+            stored = self._store.rows(self._scope, None, None)
             stored_rows, vectors = next(self._store.vectors_after(self._scope, int(rows[-1]) - 1), ([0], None))
             if (
                 vectors is not None
                 and stored_rows[0] == rows[-1]
+                and np.isin(stored[stored < rows[-1]], rows).all()
                 and (vectors[0] == graph.reconstruct(len(rows) - 1)).all()
             ):
                 self._faiss, self.rows, self._saved = graph, rows, len(rows)

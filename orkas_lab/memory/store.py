@@ -1,9 +1,10 @@
 """The SQLite file behind a memory. It is the only record: every index is rebuilt from it."""
 
+import os
 import sqlite3
 import threading
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -21,6 +22,7 @@ FORMAT_VERSION = 1
 APPLICATION_ID = int.from_bytes(b"ORKM")
 BATCH = 4096
 LOCK_WAIT_SECONDS = 30
+CHECKPOINT_WAIT_MILLISECONDS = 100
 
 # A row never changes hands: a changed entry gets a new one and the old is listed in `removed`.
 # So an index catches up, in any process, by reading past the last row and the last removal that it saw.
@@ -46,27 +48,63 @@ _CONTENT = "id, text, metadata, key IS NOT NULL"
 
 Content = tuple[Id, str, str, int]
 """An entry's id, text, metadata as JSON, and whether it has a key."""
-Version = tuple[int, int]
+Version = tuple[int, int, int]
+Progress = tuple[tuple[Any, ...] | None, tuple[int, int] | None]
+"""The newest entry and the latest removal."""
 
 
 class Store:
     """Use it inside `reading()` or `writing()`."""
 
     def __init__(self, path: Path | None) -> None:
-        self.path = path
+        self.path, self._file = path, str(path)
         self._lock, self._closed = threading.RLock(), False
+        self._connections = 0
+        self._seen: tuple[int, ...] | None = None
+        """The file's inode, time and size as this connection left it."""
         try:
-            self.db = sqlite3.connect(
-                private_file(path) if path else ":memory:",
-                timeout=LOCK_WAIT_SECONDS,
-                isolation_level=None,
-                check_same_thread=False,
-            )
+            self._connect()
+        except (sqlite3.Error, OSError) as error:
+            raise self._unusable(error) from error
+
+    def _connect(self) -> None:
+        file = private_file(self.path) if self.path else ":memory:"
+        self.db = sqlite3.connect(file, timeout=LOCK_WAIT_SECONDS, isolation_level=None, check_same_thread=False)
+        self._connections += 1
+        try:
             self._check_format()
             switch_to_wal(self.db)
             self.db.executescript("PRAGMA synchronous = NORMAL; PRAGMA secure_delete = ON")
-        except (sqlite3.Error, OSError) as error:
-            raise self._unusable(error) from error
+        except BaseException:
+            self.db.close()
+            raise
+        self._seen = self._look_at_file()
+
+    def _look_at_file(self) -> tuple[int, ...]:
+        try:
+            found = os.stat(self._file) if self.path else None  # noqa: PTH116  (on every search; Path.stat is slower)
+        except FileNotFoundError:
+            return ()
+        return (found.st_ino, found.st_mtime_ns, found.st_size) if found else ()
+
+    def _follow_file(self) -> None:
+        """People restore, replace and move a store while a kernel lives, and SQLite would not notice."""
+        if not self._closed and (found := self._look_at_file()) != self._seen:
+            self.db.close()
+            self._seen = None
+            if not found:
+                raise StoreError(f"The memory {self.path} was moved or deleted. Open it again with ol.Memory.")
+            self._connect()
+
+    def _empty_wal(self) -> None:
+        """So that the one file holds everything. What a long read elsewhere holds back moves with a later write."""
+        self.db.execute(f"PRAGMA busy_timeout = {CHECKPOINT_WAIT_MILLISECONDS}")
+        # The write is committed, and a checkpoint that finds the disk full must not say otherwise.
+        with suppress(sqlite3.Error):
+            self.db.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()
+        self.db.execute(f"PRAGMA busy_timeout = {LOCK_WAIT_SECONDS * 1000}")
+        if self._seen and (found := self._look_at_file())[:1] == self._seen[:1]:
+            self._seen = found
 
     def _check_format(self) -> None:
         application, version, tables = read_header(self.db)
@@ -80,25 +118,34 @@ class Store:
     def _unusable(self, error: Exception) -> StoreError:
         if self._closed:
             return StoreError(f"The memory {self.path or ':memory:'} has been closed. Open it again with ol.Memory.")
+        if getattr(error, "sqlite_errorcode", None) == sqlite3.SQLITE_CORRUPT:
+            return StoreError(
+                f"The memory {self.path} is damaged, or a larger one was copied over it while it was open elsewhere. "
+                "Close everything that uses it, and open it again or restore a copy."
+            )
         return StoreError(
             f"The memory {self.path or ':memory:'} cannot be used: {error}. "
             "Check that the path is a memory that you may write to, and that the disk has room."
         )
 
     @contextmanager
-    def _transaction(self, begin: str) -> Iterator[None]:
+    def _transaction(self, writes: bool) -> Iterator[None]:
         try:
-            with self._lock, self.db:
-                self.db.execute(begin)
-                yield
+            with self._lock:
+                self._follow_file()
+                with self.db:
+                    self.db.execute("BEGIN IMMEDIATE" if writes else "BEGIN")
+                    yield
+                if writes and self.path:
+                    self._empty_wal()
         except (sqlite3.Error, OSError) as error:
             raise self._unusable(error) from error
 
     def reading(self) -> Any:
-        return self._transaction("BEGIN")
+        return self._transaction(writes=False)
 
     def writing(self) -> Any:
-        return self._transaction("BEGIN IMMEDIATE")
+        return self._transaction(writes=True)
 
     def close(self) -> None:
         with self._lock:
@@ -107,7 +154,21 @@ class Store:
 
     def version(self) -> Version:
         """Differs after any change, by this connection or another."""
-        return self.db.execute("PRAGMA data_version").fetchone()[0], self.db.total_changes
+        return self._connections, self.db.execute("PRAGMA data_version").fetchone()[0], self.db.total_changes
+
+    def progress(self) -> Progress:
+        entry = self.db.execute("SELECT * FROM entries ORDER BY row DESC LIMIT 1").fetchone()
+        return entry, self.db.execute("SELECT * FROM removed ORDER BY number DESC LIMIT 1").fetchone()
+
+    def has_passed(self, progress: Progress) -> bool:
+        """False once another copy has been put in the store's place, which an index cannot catch up with."""
+        entry, removal = progress
+        removals = self.removals_after(removal[0] - 1 if removal else 0)
+        if removal and removals[:1] != [removal]:
+            return False
+        if entry is None or any(row == entry[0] for _, row in removals):
+            return True
+        return bool(self.db.execute("SELECT * FROM entries WHERE row = ?", entry[:1]).fetchone() == entry)
 
     def properties(self) -> dict[str, Any]:
         return {name: msgspec.json.decode(value) for name, value in self.db.execute("SELECT * FROM properties")}
@@ -184,6 +245,13 @@ class Store:
     def set_vectors(self, rows: Sequence[int], vectors: Vectors) -> None:
         changes = zip((vector.astype("<f4").tobytes() for vector in vectors), rows, strict=True)
         self.db.executemany("UPDATE entries SET vector = ? WHERE row = ?", changes)
+
+
+def is_store(path: Path) -> bool:
+    """SQLite looks, since opening the file in any other way would drop this process's locks on it."""
+    with suppress(sqlite3.Error), closing(sqlite3.connect(f"{path.resolve().as_uri()}?immutable=1", uri=True)) as db:
+        return read_header(db)[0] == APPLICATION_ID
+    return False
 
 
 def to_json(value: Any) -> str:

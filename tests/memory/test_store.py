@@ -120,3 +120,42 @@ def test_a_file_that_is_no_memory_is_left_alone():
         with pytest.raises(ol.StoreError, match=cause):
             ol.Memory(path)
         assert Path(path).read_bytes() == before
+
+
+def found(memory, query="cat"):
+    return sorted(hit.id for hit in memory.search(query, cutoff=0.1))
+
+
+@pytest.mark.parametrize("put_back", [shutil.copy, shutil.move])
+@pytest.mark.parametrize("change", ["add", "delete", "both"])
+def test_an_open_store_can_be_copied_and_restored(memory, put_back, change):
+    memory.add(["ginger cat", "black cat"], ["ginger", "black"])
+    shutil.copy("memory.db", "backup.db")
+    if change != "add":
+        memory.delete("ginger")
+    if change != "delete":
+        memory.add("white cat", "white")
+    assert found(memory) != ["black", "ginger"]
+    put_back("backup.db", "memory.db")
+    # This entry takes the row number that the index has seen already.
+    with ol.Memory("memory.db", embedder=words) as other:
+        other.add("grey cat", "grey")
+    assert found(memory) == ["black", "ginger", "grey"]
+
+
+def test_a_moved_store_holds_everything_and_its_old_name_is_refused(memory):
+    memory.add("ginger cat", "ginger")
+    Path("memory.db").rename("moved.db")
+    with pytest.raises(ol.StoreError, match="moved or deleted"):
+        memory.add("black cat")
+    assert found(ol.Memory("moved.db", embedder=words)) == ["ginger"]
+
+
+def test_a_saved_graph_does_not_hide_what_a_backup_brings_back():
+    with ol.Memory("memory.db", 1, 0.99, embedder=noise, index="hnsw") as memory:
+        memory.add([f"note {number}" for number in range(1200)], range(1200))
+        shutil.copy("memory.db", "backup.db")
+        memory.delete(5)
+        assert memory.search("note 5") == []
+        shutil.copy("backup.db", "memory.db")
+        assert [hit.id for hit in memory.search("note 5")] == [5]
