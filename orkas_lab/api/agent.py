@@ -99,6 +99,18 @@ class Agent(Setup):
             self._memory = recall.memory
         self._window = window
 
+    def check(self) -> None:
+        super().check()
+        if (own := self._memory) is None:
+            return
+        for tool in self.toolbox.functions:
+            other = getattr(tool.function, "proposes_to", own)
+            if other.path == own.path and other.scope != own.scope:
+                raise InputError(
+                    f"{tool.name} would put what is said in the scope {own.scope!r} into the scope {other.scope!r}. "
+                    "Give the agent ol.proposal_tool(memory) with the memory that it has."
+                )
+
     def run(self, task: str, *, grant: Grant | None = None, metadata: dict[str, Any] | None = None) -> Run:
         """Block until the run ends or waits for a person. `grant` replaces the agent's grants for this run."""
         return self._create(task, grant, metadata).resume()

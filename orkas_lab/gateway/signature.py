@@ -39,7 +39,7 @@ class Signature:
         if not (inspect.isroutine(inner) or inspect.isclass(inner)):
             inner = type(inner).__call__
         self.description = (doc.description or "").strip()
-        self.code_digest = _digest(inner)
+        self.code_digest = _digest(inner, function)
         self._model: type[BaseModel] | None = None
         # What a partial has bound, such as a connection or the user's id, is not the model's to choose.
         self._bound = set(function.keywords if isinstance(function, partial) else ())
@@ -106,8 +106,8 @@ def _caller_names(function: Any) -> dict[str, Any]:
     return {}
 
 
-def _digest(function: Any) -> str | None:
-    """Of what the function's own body does: comments, its docstring and its place in the file do not count."""
+def _digest(function: Any, outer: Any) -> str | None:
+    """Of what the function's own body does, and of what a partial binds. Comments and docstrings do not count."""
     code = getattr(function, "__code__", None)
     if code is None:
         return None
@@ -121,5 +121,7 @@ def _digest(function: Any) -> str | None:
         return value if isinstance(value, str | bytes | int | float | tuple | None) else type(value).__name__
 
     defaults = [*(function.__defaults__ or ()), *(function.__kwdefaults__ or {}).values()]
+    if isinstance(outer, partial):
+        defaults += [*outer.args, *(each for name in sorted(outer.keywords) for each in (name, outer.keywords[name]))]
     text = repr([describe(code), [describe(value) for value in defaults]])
     return hashlib.blake2b(text.encode(errors="replace"), digest_size=8).hexdigest()

@@ -16,7 +16,7 @@ from orkas_lab.kernel.executing import still_running, tool_of
 from orkas_lab.kernel.log import RunLog
 
 _MOST_RELATED = 20
-_STANDING = itemgetter("run_id", "step", "index", "happened")
+_STANDING = itemgetter("run_id", "step", "index", "happened", "same_arguments")
 
 
 def is_twin(write: dict[str, Any]) -> bool:
@@ -129,9 +129,9 @@ class Branches:
         for run_id, _ in family(store, member):
             if beside and run_id == member:
                 continue
-            own = (self.log if member == self.log.id else self._load(member)).events if beside else []
+            own = self.log if member == self.log.id else self._load(member)
             for call in self._calls_that_ran(self._load(run_id)):
-                if _is_among(call, own):
+                if beside and _is_among(call, own.events) and not _is_edited(call, own):
                     continue
                 if _may_have_run(call):
                     yield run_id, call
@@ -206,6 +206,12 @@ def _is_among(call: CallRecord, events: list[Event]) -> bool:
     """Whether a run with these events has inherited the call's result."""
     end = call.finished_at
     return end is not None and end < len(events) and events[end].trace_id == call.trace_id
+
+
+def _is_edited(call: CallRecord, log: RunLog) -> bool:
+    """Whether a fork replaced the result that it inherited, so that its model does not know what the call did."""
+    inherited = log.fold.steps[call.step - 1].calls[call.index]
+    return inherited.source == "supplied" and inherited.finish != call.finish
 
 
 def _really_ran(call: CallRecord) -> bool:

@@ -214,8 +214,11 @@ class DrivableRun(ReadableRun):
             return None
         if go not in ("end", "step", "transition"):
             raise InputError(f'go must be "end", "step", "transition" or None, not {go!r}.')
-        self.agent = self._own_agent(agent)
-        return self._as_forked(self.agent)
+        agent = self._own_agent(agent)
+        setup = self._as_forked(agent)
+        setup.context.check(self._log)
+        self.agent = agent
+        return setup
 
     def _as_forked(self, agent: Setup) -> Setup:
         """Instructions that a fork changed hold for as long as it goes on."""

@@ -16,6 +16,9 @@ from orkas_lab.kernel.log import RunLog
 class Context:
     """Chooses what a model sees. This one shows it the whole conversation."""
 
+    def check(self, log: RunLog) -> None:
+        """Raise if the run must not go on with this context."""
+
     async def parts(self, log: RunLog) -> list[PromptPart] | None:
         """The parts of the next prompt, in order, or None for the whole conversation.
 

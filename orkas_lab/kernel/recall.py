@@ -50,6 +50,16 @@ class Recall(Context):
         self.summarizer = None if summarizer is None else resolve_model(summarizer)
         self._held: WeakKeyDictionary[RunLog, _Held] = WeakKeyDictionary()
 
+    def check(self, log: RunLog) -> None:
+        """One user's run must not be given another's memories, nor be saved among them."""
+        if self.memory is None or log in self._held:
+            return
+        if (scope := _scope_of(log)) not in (None, log.masked({"scope": self.memory.scope})["scope"]):
+            raise InputError(
+                f"Run {log.id} uses the memory scope {scope!r}, and this agent has {self.memory.scope!r}. "
+                f"Pass agent=agent.but(memory=memory.scoped({scope!r})). To try another scope, fork with memory=."
+            )
+
     async def parts(self, log: RunLog) -> list[PromptPart] | None:
         held, fold = self._held.get(log), log.fold
         # An edit gives the fold a new list.
@@ -89,16 +99,25 @@ class Recall(Context):
 
 def retrievals(events: Iterable[Event]) -> list[Retrieval]:
     """Each search of a memory that a run recorded."""
-    return [
-        msgspec.convert(event.payload["details"], Retrieval)
-        for event in events
-        if event.event_type == "ContextAdded" and event.payload["source"] == "experience"
-    ]
+    return [msgspec.convert(event.payload["details"], Retrieval) for event in events if _is_search(event)]
+
+
+def _scope_of(log: RunLog) -> str | None:
+    for event in reversed(log.events):
+        if _is_search(event):
+            return str(event.payload["details"]["scope"])
+        if event.event_type == "RunForked" and "memory" in event.payload["edits"]:
+            break
+    return None
+
+
+def _is_search(event: Event) -> bool:
+    return event.event_type == "ContextAdded" and event.payload["source"] == "experience"
 
 
 def proposal_tool(memory: "Memory") -> Tool:
     """A tool with which an agent can put knowledge up for review, and do nothing more to it."""
-    knowledge = _as_memory(memory).knowledge
+    memory = _as_memory(memory)
 
     def propose_knowledge(
         text: str, kind: Literal["rule", "preference", "fact"] = "fact", subject: str | None = None
@@ -112,9 +131,10 @@ def proposal_tool(memory: "Memory") -> Tool:
         """
         call = current_call.get()
         source = f"run {call.run_id}, call {call.step}.{call.index}" if call else "propose_knowledge, outside a run"
-        entry = knowledge.propose(text, kind, subject=subject, source=source)
+        entry = memory.knowledge.propose(text, kind, subject=subject, source=source)
         return "It waits for review." if entry.status == "proposed" else f"It has already been {entry.status}."
 
+    propose_knowledge.proposes_to = memory  # type: ignore[attr-defined]
     return Tool(propose_knowledge)
 
 

@@ -43,7 +43,7 @@ class Retriever:
         return [{"source": event.payload["source"], "event": event.position} for event in events if event]
 
     async def _knowledge(self, log: RunLog, task: str, own: list[Event], recorded: list[Event]) -> Event | None:
-        if recorded:
+        if recorded and (is_replay(log) or self._samples_as_recorded(log, recorded)):
             event = _first(recorded, "knowledge")
             return event and log.emit_masked("ContextAdded", event.payload)
         selection = await asyncio.to_thread(self._memory.knowledge.for_task, task)
@@ -53,13 +53,20 @@ class Retriever:
         unchanged = latest is not None and latest.payload["content"] == payload["content"]
         return latest if unchanged else log.emit_masked("ContextAdded", payload)
 
+    def _samples_as_recorded(self, log: RunLog, recorded: list[Event]) -> bool:
+        is_edited = log.fold.fork is not None and "memory" in log.fold.fork.payload["edits"]
+        return not is_edited and _first(recorded, "experience", **self._store(log)) is not None
+
+    def _store(self, log: RunLog) -> dict[str, Any]:
+        return log.masked({"memory": self._memory.path, "scope": self._memory.scope})
+
     async def _experience(
         self, log: RunLog, query: str, without: list[Any], own: list[Event], recorded: list[Event]
     ) -> Event:
         memory = self._memory
         settings = await asyncio.to_thread(lambda: memory.settings)
         search = {"query": query, "top_k": settings.top_k, "cutoff": settings.cutoff, "fusion": settings.fusion}
-        store = log.masked({"memory": memory.path, "scope": memory.scope})
+        store = self._store(log)
         # A replay may run on another machine, where the store has another path or none of its entries.
         if event := _first(recorded, "experience", **search, **({} if is_replay(log) else store)):
             return log.emit_masked("ContextAdded", event.payload)

@@ -9,7 +9,7 @@ from orkas_lab import background
 from orkas_lab.errors import InputError
 from orkas_lab.journal.archive import Archive
 from orkas_lab.journal.events import Event
-from orkas_lab.journal.lineage import family
+from orkas_lab.journal.lineage import ancestors, family
 from orkas_lab.journal.masking import Masker, learn_environment
 from orkas_lab.journal.protocol import Store
 from orkas_lab.kernel.driver import Until
@@ -146,11 +146,21 @@ class Run(DrivableRun):
 
     def _cut(self, steps: int, agent: Setup | None, edits: Edits) -> tuple[Setup, int]:
         log = self.log
-        setup = self._own_agent(agent) if agent is not None else self._as_forked(self._own_agent(None))
+        setup = self._own_agent(agent)
+        if agent is None or (self.agent is None and self._has_first_instructions(agent)):
+            setup = self._as_forked(setup)
         with log.lock:
             self._catch_up()
             position = fork_point(log, steps)
+            if "memory" not in edits:
+                setup.context.check(log)
             return edited_setup(log, steps, setup, edits), position
+
+    def _has_first_instructions(self, agent: Setup) -> bool:
+        """A loaded fork must be given an agent. The one that its tree began with is no change of instructions."""
+        earlier = ancestors(self.store, self.id)
+        first = self._relative(earlier[-1]).log.fold.configuration.instructions if earlier else None
+        return self.log.masker.text(agent.instructions) == first
 
     def _relative(self, run_id: str) -> "Run":
         return Run(self.store, run_id)

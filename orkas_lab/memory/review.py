@@ -51,11 +51,15 @@ class KnowledgeTable:
     def _save(self, scope: str, entry: KnowledgeEntry) -> KnowledgeEntry:
         if entry.status == "admitted" and entry.subject:
             for other in self._visible(scope):
-                same = (other.kind, other.subject, other.shared) == (entry.kind, entry.subject, entry.shared)
-                if same and other.status == "admitted":
+                if _topic(other) == _topic(entry) and other.status == "admitted":
                     self._save(scope, msgspec.structs.replace(other, status="replaced"))
         self._store.db.execute(
             "INSERT INTO knowledge VALUES (?, ?, ?) ON CONFLICT (scope, id) DO UPDATE SET entry = excluded.entry",
             (_EVERY_SCOPE if entry.shared else scope, entry.id, to_json(entry)),
         )
         return entry
+
+
+def _topic(entry: KnowledgeEntry) -> tuple[str, list[str], bool]:
+    """A model writes "Seat" one day and "seat" the next."""
+    return entry.kind, (entry.subject or "").casefold().split(), entry.shared

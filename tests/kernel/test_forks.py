@@ -1,10 +1,11 @@
 import shutil
+from functools import partial
 
 import pytest
 
 import orkas_lab as ol
 from orkas_lab.journal.bundle import read_bundle
-from tests.shop import LOOK, PAY, Shop
+from tests.shop import LOOK, PAY, Shop, agent_with
 
 
 def echo(prompt):
@@ -209,3 +210,20 @@ def test_each_late_step_of_a_long_run_can_be_read_and_forked(shop):
     fork = run.fork(1011, result="Changed")
     assert fork.state == ol.Journal().run(fork.id).state and fork.state_at(1011).observations[-1].result == "Changed"
     assert run.state_at(1011).observations[-1].result["key"] == 1010 and len(shop.looked) == 1020
+
+
+@pytest.mark.parametrize(("user", "source"), [("ann", "recorded"), ("bob", "live")])
+def test_what_a_partial_binds_counts_as_the_tools_code(user, source):
+    def inbox(user: str):
+        return f"Mail for {user}"
+
+    run = agent_with(ol.tool(partial(inbox, user="ann"), effect="read"), ol.Call("inbox"), "Done").run("Go")
+    [seen] = run.fork(0, tools=[ol.tool(partial(inbox, user=user), effect="read")]).state.observations
+    assert (seen.result, seen.source) == (f"Mail for {user}", source)
+
+
+@pytest.mark.parametrize(("given", "used"), [("Old", "Fixed"), ("New", "New")])
+def test_a_loaded_forks_instructions_pass_to_its_fork_unless_the_agent_has_new_ones(shop, given, used):
+    agent = shop.agent(LOOK, "Done", instructions="Old")
+    loaded = ol.Journal().run(agent.run("Go").fork(0, instructions="Fixed").id)
+    assert loaded.fork(1, agent=agent.but(instructions=given)).prompt_at(2).instructions == used

@@ -79,3 +79,21 @@ def test_two_branches_that_queue_for_one_lock_make_the_write_once(shop):
     fork.start()
     background.loop().call_soon_threadsafe(background.loop().call_later, 0, release)
     assert (len(run.wait().pending + fork.wait().pending), shop.paid) == (1, [5])
+
+
+@pytest.mark.parametrize(("first", "paid_again"), [("parent", "recorded"), ("sibling", None)])
+def test_editing_a_call_into_another_branchs_write_does_not_repeat_it(shop, first, paid_again):
+    run = shop.agent(PAY, "Done").run("Go")
+    payer = run if first == "parent" else run.fork(0)
+    payer.approve(payer.pending[0], {"amount": 3})
+    fork = run.fork(0)
+    fork.approve(fork.pending[0], {"amount": 3})
+    assert (fork.steps[0].calls[0].source, shop.paid) == (paid_again, [3])
+
+
+def test_a_retry_after_a_made_up_failure_shows_the_write_that_did_happen(shop):
+    run = shop.agent(PAY, "Done", grant=["pay"]).run("Go")
+    [call] = run.fork(1, result=RuntimeError("Declined"), decision=PAY).pending
+    assert [(write["run_id"], write["happened"]) for write in call.related] == [(run.id, True)]
+    assert "has already made that write" in call.message
+    assert run.fork(1, decision=PAY).pending[0].related == []

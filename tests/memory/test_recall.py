@@ -159,3 +159,59 @@ def test_a_run_is_returned_although_its_embedder_fails_at_the_end():
     agent = ol.Agent(ol.ScriptedModel(answer), memory=ol.Memory("memory.db", embedder=embed))
     with pytest.warns(RuntimeWarning, match="not saved.*embedder is down"):
         assert agent.run("Refund").output == "Refunded"
+
+
+def test_a_run_cannot_go_on_in_another_scope(memory):
+    ann, bob = memory.scoped("ann"), memory.scoped("bob")
+    paid = []
+    pay = ol.tool(lambda: paid.append(1), name="pay", effect="write")
+    agent = ol.Agent(ol.ScriptedModel([ol.Call("pay"), "Paid"]), [pay], memory=ann)
+    run = ol.Journal().run(agent.run("Pay my rent").id)
+    with pytest.raises(ol.InputError, match="scope 'ann'"):
+        run.approve(run.pending[0], agent=agent.but(memory=bob))
+    assert not paid
+    run.approve(run.pending[0], agent=agent)
+    assert (len(ann), len(bob), paid) == (1, 0, [1])
+
+
+def test_a_fork_changes_scope_only_when_it_is_asked_to(memory):
+    agent, _ = watched(memory.scoped("ann"))
+    run = agent.run("Refund my parcel")
+    agent.memory = memory.scoped("bob")
+    for travel in (lambda: run.fork(0), lambda: run.sample(1, 1), lambda: run.send("Thanks")):
+        with pytest.raises(ol.InputError, match="scope 'ann'"):
+            travel()
+    fork = run.fork(1, memory=agent.memory)
+    assert retrievals(fork.events)[-1].scope == "bob"
+    with pytest.raises(ol.InputError, match="scope 'bob'"):
+        fork.send("Thanks", agent=agent.but(memory=memory.scoped("ann")))
+
+
+def test_an_agent_cannot_propose_into_another_scope(memory):
+    agent, _ = watched(memory, tools=[ol.proposal_tool(memory)])
+    with pytest.raises(ol.InputError, match="into the scope 'default'"):
+        agent.but(memory=memory.scoped("bob")).run("I sit on the aisle")
+    assert ol.Journal().runs() == []
+
+
+def test_a_sample_with_another_memory_has_that_memorys_knowledge(memory):
+    ann, bob = memory.scoped("ann"), memory.scoped("bob")
+    ann.knowledge.add("Aisle", "preference")
+    bob.knowledge.add("Window", "preference")
+    agent, recalled = watched(ann)
+    run = agent.run("Book a seat")
+    ann.knowledge.add("Economy", "rule")
+    for edits, known in [
+        ({}, ["Aisle"]),
+        ({"memory": ann}, ["Aisle", "Economy"]),
+        ({"memory": bob}, ["Window"]),
+        ({"agent": agent.but(memory=ol.Memory("empty.db", embedder=words, scope="ann"))}, []),
+    ]:
+        run.sample(2, 1, **edits)
+        assert [word for word in ("Aisle", "Economy", "Window") if word in recalled[-1]] == known
+
+
+def test_a_subject_is_the_same_in_any_case_and_spacing(memory):
+    memory.knowledge.add("Aisle", "preference", subject="plane seat")
+    memory.knowledge.add("Window", "preference", subject="Plane  Seat ")
+    assert [entry.text for entry in memory.knowledge.entries("admitted")] == ["Window"]
