@@ -78,8 +78,8 @@ class TuningState:
             self._recordings = Recordings(
                 recorded, self._own_memory("Looking into recorded runs"), agent, depth, self.notes
             )
-        self._clicks = Clicks(clicks, retriever, self.notes)
         given = inputs.queries(retriever, unlabelled, self.notes)
+        self._clicks = Clicks(clicks, retriever, self.notes, inputs.identity)
         recorded_queries = self._recordings.queries() if self._recordings else []
         self._testbed = Testbed(retriever, recorded_queries if given is None else given, depth)
         if retriever.takes_new_queries and inputs.vectors is None:

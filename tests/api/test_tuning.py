@@ -1,3 +1,4 @@
+import shutil
 import stat
 from pathlib import Path
 
@@ -182,3 +183,13 @@ def test_every_chart_is_a_figure(memory):
 def test_a_mistake_names_the_next_move(memory, use, message):
     with pytest.raises(ol.InputError, match=message):
         use(ol.Tuning(memory, [BROKEN]))
+
+
+def test_runs_of_another_store_with_the_same_name_are_left_out_unless_it_has_moved():
+    with ol.Memory("ann/memory.db", embedder=words) as ann:
+        run = ol.Agent(ol.ScriptedModel(["Done"]), memory=ann).run("My private question")
+    with ol.Memory("bob/memory.db", embedder=words) as bob:
+        assert ol.Tuning(bob, runs=run).summary()["queries"] == 0
+    shutil.move("ann", "elsewhere")
+    with ol.Memory("elsewhere", embedder=words) as moved:
+        assert list(ol.Tuning(moved, runs=run).results()["query"]) == ["My private question"]

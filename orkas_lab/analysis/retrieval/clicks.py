@@ -26,12 +26,12 @@ class Click(msgspec.Struct, frozen=True):
 class Clicks:
     """Unless a `path` is given, they are kept beside a memory's file, or else under the working folder."""
 
-    def __init__(self, path: PathLike | None, retriever: Retriever, notes: list[str]) -> None:
+    def __init__(self, path: PathLike | None, retriever: Retriever, notes: list[str], queries: str = "") -> None:
         memory = retriever.memory
         file = store_file(memory.path) if memory and "://" not in memory.path else None
         usual = file.with_name(f"{file.name}.clicks.jsonl") if file else ".orkas/clicks.jsonl"
         self.path = path = Path(path or usual).expanduser().resolve()
-        self._store = retriever.identity()
+        self._store = retriever.identity() + queries
         self.saved: list[Click] = []
         try:
             lines = path.read_bytes().splitlines() if path.exists() else []

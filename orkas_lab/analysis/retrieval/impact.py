@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field
-from pathlib import Path
+from functools import cache, partial
 from typing import Any, NamedTuple
 
 from orkas_lab.analysis.retrieval.candidates import Setting
@@ -12,7 +12,7 @@ from orkas_lab.kernel.recall import retrievals
 from orkas_lab.kernel.retrieving import CANDIDATES, experience_id
 from orkas_lab.kernel.run import Run
 from orkas_lab.kernel.setup import Setup
-from orkas_lab.memory.memory import Memory
+from orkas_lab.memory.memory import Memory, store_file
 from orkas_lab.memory.provenance import Retrieval
 from orkas_lab.memory.values import Id, Ranking
 
@@ -46,11 +46,12 @@ class Recordings:
     def __init__(self, runs: Iterable[Run], memory: Memory, agent: Setup | None, depth: int, notes: list[str]) -> None:
         self._memory, self._agent, self._depth = memory, agent, depth
         self._recordings: dict[str, _Recording] = {}
-        store, elsewhere = (Path(memory.path).name, memory.embedder_name), 0
+        embedder, elsewhere = memory.embedder_name, 0
+        is_this_store = cache(partial(_is_same_store, memory.path))
         for run in runs:
             events = run.events
             own = retrievals(event for event in events if event.trace_id == run.id)
-            if here := [each for each in own if (Path(each.memory).name, each.embedder) == store]:
+            if here := [each for each in own if each.embedder == embedder and is_this_store(each.memory)]:
                 own_experience = tuple(sorted(map(experience_id, {event.trace_id for event in events})))
                 self._recordings[run.id] = _Recording(run, run.outcome, here, own_experience)
             elif own:
@@ -108,6 +109,12 @@ class Recordings:
                 where = recording.run.id, retrieval.step, retrieval.query, recording.outcome
                 changes.append(Change(*where, added, removed, growth, "recorded" if is_recorded else "searched again"))
         return changes
+
+
+def _is_same_store(path: str, recorded: str) -> bool:
+    """One that has moved is known by its name, unless the place that it was recorded at still holds a store."""
+    here, there = store_file(path), store_file(recorded)
+    return here == there or bool(here and there and here.name == there.name and not there.exists())
 
 
 def _is_settled(retrieval: Retrieval, setting: Setting, fusion: bool) -> bool:

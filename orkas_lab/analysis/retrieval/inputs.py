@@ -3,6 +3,8 @@
 from collections.abc import Iterable
 from typing import Any
 
+import numpy as np
+
 from orkas_lab.analysis.retrieval import readers
 from orkas_lab.analysis.retrieval.missed_labels import check_for_missed_labels
 from orkas_lab.analysis.retrieval.queries import Query, Unlabelled, join, match_documents
@@ -11,6 +13,7 @@ from orkas_lab.analysis.retrieval.retrievers import Retriever, SavedResults
 from orkas_lab.analysis.retrieval.tables import as_path
 from orkas_lab.errors import InputError
 from orkas_lab.journal.masking import mask_text
+from orkas_lab.memory.checks import digest
 
 
 class Inputs:
@@ -22,6 +25,8 @@ class Inputs:
         if queries is None and (folder := as_path(source)) and (folder / "queries.jsonl").exists():
             queries = folder
         self.vectors = vectors
+        self.identity = ""
+        """Tells queries that have only numbers from others with the same numbers."""
         self._texts: dict[str, str] | None = None
         self._labels: list[Label] | None = None
         self._content: Any = None
@@ -57,6 +62,7 @@ class Inputs:
             labelled = set(map(mask_text, texts))
             return texts | {id: id for id in retriever.scores if id not in labelled}
         if self.vectors is not None and (not texts or _look_like_ids(texts.values())):
+            self.identity = digest(np.asarray(self.vectors[:1], dtype=str).tolist())
             return {str(row): f"Query {row}" for row in range(len(self.vectors))}
         if texts and _look_like_ids(texts.values()):
             raise InputError(f"The labels name queries by id, such as {next(iter(texts))!r}. Give their texts too.")

@@ -9,6 +9,7 @@ from orkas_lab.analysis.retrieval.tables import as_path
 from orkas_lab.errors import InputError
 from orkas_lab.memory.memory import IN_MEMORY, Memory
 from orkas_lab.memory.resolve import EmbedderLike
+from orkas_lab.memory.store import is_store
 
 
 def open_retriever(source: Any, corpus: Any, ids: Any, embedder: EmbedderLike | None, vectors: Any) -> Retriever:
@@ -45,5 +46,4 @@ def _documents(corpus: Any) -> dict[str, str]:
 def _is_memory(path: Path) -> bool:
     if path.is_dir():
         return (path / "memory.db").exists()
-    # Opening a store to look at its first bytes would drop the locks that SQLite holds on it in this process.
-    return path.suffix.lower() in ("", ".db", ".sqlite", ".sqlite3", ".memory", ".mem")
+    return path.suffix.lower() in (".db", ".sqlite", ".sqlite3") or is_store(path)

@@ -1,3 +1,5 @@
+from pathlib import Path
+
 import faiss
 import numpy as np
 import pandas as pd
@@ -103,3 +105,19 @@ def test_a_memory_is_opened_by_its_path_and_scope_with_whole_number_ids():
         memory.add(["Refunds take five days", "Kettles need descaling"], [1, 2])
     tuning = ol.Tuning("memory.db", {"descaling kettles": [2]}, embedder=words, scope="ann")
     assert tuning.metrics(1, None)["recall"] == 1
+
+
+def test_clicks_on_query_vectors_do_not_label_other_vectors():
+    index = filled("Flat", faiss.METRIC_L2)
+    ol.Tuning(index, QUERIES).label(0, 7)
+    assert list(ol.Tuning(index, QUERIES).labels.doc_id) == ["7"]
+    assert ol.Tuning(index, QUERIES[10:]).labels.empty
+
+
+@pytest.mark.parametrize("name", ["first", "first.bak"])
+def test_a_memory_is_told_from_a_run_by_what_it_holds(name):
+    with ol.Memory(f"memory-{name}", embedder=words) as memory:
+        memory.add("ginger cat", "cat")
+    Path(name).write_text("cat Q0 cat 1 0.9 mine\n")
+    assert ol.Tuning(name, labels={"cat": ["cat"]}).metrics(1, None)["recall"] == 1
+    assert ol.Tuning(f"memory-{name}", labels={"cat": ["cat"]}, embedder=words).metrics(1, None)["recall"] == 1
