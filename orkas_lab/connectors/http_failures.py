@@ -7,7 +7,7 @@ import httpx2
 from orkas_lab.connectors.contract import UnauthorizedError, UnreachableError
 from orkas_lab.connectors.link import describe
 from orkas_lab.errors import OutcomeUnknownError, ToolError, TransientError
-from orkas_lab.journal.masking import mask_text
+from orkas_lab.journal.masking import masked_start
 
 LONGEST_EXCERPT = 2_000
 
@@ -23,7 +23,7 @@ def network_failure(error: httpx2.RequestError, peer: str) -> ToolError:
 def status_failure(status: int, peer: str, body: str = "") -> ToolError:
     phrase = next((known.phrase for known in HTTPStatus if known == status), "")
     text = f"{peer} answered HTTP {status} {phrase}".rstrip() + (
-        f": {mask_text(body)[:LONGEST_EXCERPT]}" if body else "."
+        f": {masked_start(body, LONGEST_EXCERPT)}" if body else "."
     )
     if status == HTTPStatus.UNAUTHORIZED:
         return UnauthorizedError(f"{text} Check the credentials in headers=, auth= or refresh_credentials=.")

@@ -19,7 +19,7 @@ from orkas_lab.connectors.lines import Lines
 from orkas_lab.connectors.trace import Direction
 from orkas_lab.errors import ToolError
 from orkas_lab.files import PathLike
-from orkas_lab.journal.masking import mask_text
+from orkas_lab.journal.masking import masked_start
 
 STDERR_LINES = 10
 LONGEST_STDERR_LINE = 2**16
@@ -214,5 +214,5 @@ class Child(asyncio.SubprocessProtocol):
 
     def _stderr_line(self, line: bytes) -> None:
         if text := line.decode(self._encoding, errors="backslashreplace").rstrip():
-            self._last_errors.append(mask_text(text)[:500])
+            self._last_errors.append(masked_start(text, 500))
             self._record("stderr", text)

@@ -14,10 +14,13 @@ from ahocorasick_rs import BytesAhoCorasick, Implementation, MatchKind
 
 from orkas_lab.errors import InputError
 from orkas_lab.files import replacing, state_folder
+from orkas_lab.terminal import shorten
 
 MASK_PREFIX = "[masked:"
 MASK = re.compile(r"\[masked:[0-9a-f]{12}\]")
 SHORTEST_SECRET = 8
+LONGEST_SECRET = 4000
+"""How far past a cut to look for the end of a credential."""
 _FEW_SECRETS = 16
 
 _SURROGATE = re.compile("[\ud800-\udfff]")
@@ -190,6 +193,11 @@ class Masker:
 def mask_text(text: str) -> str:
     """Mask a text for good."""
     return Masker().text(text)
+
+
+def masked_start(text: str, limit: int) -> str:
+    """At most `limit` characters. It masks before it cuts, since half a credential would not be recognised."""
+    return shorten(mask_text(text[: limit + LONGEST_SECRET]), limit)
 
 
 def mask_value(value: Any) -> Any:

@@ -10,7 +10,7 @@ from itertools import chain, islice
 from pathlib import Path
 
 from orkas_lab.errors import InputError, OrkasError
-from orkas_lab.journal.masking import mask_text
+from orkas_lab.journal.masking import masked_start
 from orkas_lab.traces import compression, limits
 from orkas_lab.traces.documents import Document, as_utf8, documents, has_whole_lines, lines
 from orkas_lab.traces.fields import decode, dig
@@ -162,7 +162,7 @@ def _explain(first: list[Document]) -> ReportRow:
     if is_frame or dig(document, "jsonrpc") or dig(document, "message", "jsonrpc"):
         return ReportRow(None, None, "skipped", "mcp_trace", MCP_TRACE)
     if type(document) is dict and document:
-        message += f" Its JSON has the fields {', '.join(mask_text(key)[:40] for key in islice(document, 8))}."
+        message += f" Its JSON has the fields {', '.join(masked_start(key, 40) for key in islice(document, 8))}."
     return ReportRow(None, None, "skipped", "not_a_trace", message)
 
 
@@ -174,5 +174,5 @@ def problem(source: str | None, place: str | None, error: Exception) -> ReportRo
     elif isinstance(error, OrkasError):
         code, message = "refused", str(error)
     else:
-        code, message = "unreadable", f"It could not be read ({type(error).__name__}: {mask_text(str(error))[:200]})."
+        code, message = "unreadable", f"It could not be read ({type(error).__name__}: {masked_start(str(error), 200)})."
     return ReportRow(source, place, "skipped", code, message)

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import Any
 
-from orkas_lab.journal.masking import mask_text
+from orkas_lab.journal.masking import masked_start
 from orkas_lab.journal.values import Call, Message, ToolSpec, Usage, estimate_tokens
 from orkas_lab.traces import totals
 from orkas_lab.traces.fields import Json, first, json_text, number_of, objects_of
@@ -178,7 +178,7 @@ class Recording:
             self.note_unknown("role", role)
 
     def note_unknown(self, what: str, name: Any) -> None:
-        message = f"The {what} {mask_text(str(name))[:40]!r} is not known. It counts as no model or tool call."
+        message = f"The {what} {masked_start(str(name), 40)!r} is not known. It counts as no model or tool call."
         self.note("noted", f"unknown_{what}", message)
 
     def judge(self, record: Json) -> None:

@@ -123,3 +123,25 @@ def test_the_type_of_a_tools_own_event_is_masked():
     tool = ol.tool(lambda: current_call.get().record(f"Used {KEY}", {}), name="act", effect="read")
     agent_with(tool, ol.Call("act"), "Done").run("Go")
     assert "Used [masked:" in stored_text() and KEY not in stored_text()
+
+
+LONG = "Zq9" * 50
+
+
+@pytest.mark.parametrize(
+    "arguments",
+    [
+        {"n": f"pg://u:{LONG}@h"},
+        {"n": {"password": LONG}},
+        {"n": ["x" * 60, f"pg://u:{LONG}@h"]},
+        {"n": 1, "api_key": LONG},
+        {"n": 1, f"pg://u:{LONG}@h": 1},
+        f'{{"n": pg://u:{LONG}@h}}',
+    ],
+)
+def test_a_complaint_about_arguments_quotes_no_part_of_a_credential(arguments):
+    def act(n: int, api_key: int = 0): ...
+
+    run = agent_with(act, ol.Call("act", arguments), "Done").run("Go")
+    assert run.steps[0].calls[0].error["kind"] == "invalid_arguments"
+    assert "Zq9" not in stored_text()

@@ -5,9 +5,8 @@ from typing import Any
 
 import msgspec
 
-from orkas_lab import terminal
 from orkas_lab.analysis.mcp.frames import Row
-from orkas_lab.journal.masking import mask_text
+from orkas_lab.journal.masking import masked_start
 
 CAUSES = {
     "stdout-noise": "On stdio, stdout carries only the protocol. Send prints, logs and banners to stderr.",
@@ -49,8 +48,7 @@ def finding(code: str, row: Row, message: str, *, frame: int | None = None, caus
 
 
 def shorten(text: str, length: int = QUOTE_LENGTH) -> str:
-    """Mask, then cut: half a credential would no longer be recognised."""
-    return terminal.shorten(mask_text(text[: length + 4000]), length)
+    return masked_start(text, length)
 
 
 def quote(value: Any) -> str:

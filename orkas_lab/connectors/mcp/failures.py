@@ -15,7 +15,7 @@ from orkas_lab.connectors.http_failures import network_failure, status_failure
 from orkas_lab.connectors.mcp.frames import Cause
 from orkas_lab.connectors.process import Child
 from orkas_lab.errors import OutcomeUnknownError, ToolError
-from orkas_lab.journal.masking import mask_text
+from orkas_lab.journal.masking import masked_start
 
 # The SDK reports its own trouble as if the server had sent an error. These are its words for it.
 _BAD_STATUS = ("Server returned an error response", "Not Found")
@@ -47,7 +47,7 @@ def _meaning(error: MCPError, peer: str, status: int | None, verbose: bool) -> T
         return status_failure(status, peer)
     unreadable = error.message.startswith(_UNREADABLE) and (status or error.code in (CONNECTION_CLOSED, PARSE_ERROR))
     if unreadable or isinstance(error, ConnectionClosedError):
-        return OutcomeUnknownError(f"No usable answer came from {peer}: {mask_text(error.message)[:300]}.")
+        return OutcomeUnknownError(f"No usable answer came from {peer}: {masked_start(error.message, 300)}.")
     if status in (401, 403, 429, 502, 503, 504):
         return status_failure(status, peer, error.message)
     data = f" Data: {error.data}" if error.data and (verbose or error.code == URL_ELICITATION_REQUIRED) else ""

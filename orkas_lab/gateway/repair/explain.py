@@ -53,7 +53,8 @@ def _errors(value: Any, slot: Slot, path: Path) -> Iterator[str]:
         explained = True
         yield error
     if not explained:
-        yield f"{_label(path)}: got {show(value)}, expected {_expected(slot)}.{_hint(value, slot)}"
+        got = show(value, field=path[-1] if path else "")
+        yield f"{_label(path)}: got {got}, expected {_expected(slot)}.{_hint(value, slot)}"
 
 
 def _errors_inside(value: Any, shape: Shape, path: Path) -> Iterator[str]:

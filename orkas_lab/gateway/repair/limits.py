@@ -5,7 +5,8 @@ import reprlib
 from math import isfinite
 from typing import Any
 
-from orkas_lab import terminal
+from orkas_lab.journal.conversion import to_json
+from orkas_lab.journal.masking import LONGEST_SECRET, mask_value, masked_start
 
 MAX_DEPTH = 64
 MAX_VALUES = 1_000_000
@@ -66,11 +67,16 @@ def _check_text(text: str) -> None:
 
 
 def shorten(text: str, limit: int) -> str:
-    return terminal.shorten(text, limit).encode(errors="replace").decode()
+    return masked_start(text, limit).encode(errors="replace").decode()
 
 
-def show(value: Any, limit: int = 80) -> str:
-    return shorten(json.dumps(value[:limit] if isinstance(value, str | list) else value, ensure_ascii=False), limit)
+def show(value: Any, limit: int = 80, field: str | int = "") -> str:
+    """The name of its `field` may tell that it is a credential."""
+    start = (
+        value[: limit + LONGEST_SECRET] if isinstance(value, str) else value[:limit] if type(value) is list else value
+    )
+    [masked] = mask_value(to_json({str(field): start})[0]).values()
+    return shorten(json.dumps(masked, ensure_ascii=False), limit)
 
 
 def place(path: Path) -> str:

@@ -4,7 +4,7 @@ import json
 import re
 from typing import Any
 
-from orkas_lab.gateway.repair.limits import MAX_DEPTH, MAX_REPAIR_STEPS, MAX_TEXT, TOO_DEEP, RefusedError, show
+from orkas_lab.gateway.repair.limits import MAX_DEPTH, MAX_REPAIR_STEPS, MAX_TEXT, TOO_DEEP, RefusedError, shorten, show
 
 
 class NotJsonError(RefusedError):
@@ -33,7 +33,7 @@ def parse_strictly(text: str) -> Any:
     except json.JSONDecodeError as error:
         if error.pos >= len(text.rstrip()) or error.msg.startswith("Unterminated string"):
             raise NotJsonError(_CUT_OFF) from None
-        near = show(text[error.pos : error.pos + 30])
+        near = show(shorten(text[error.pos :], 30))
         raise NotJsonError(
             f"The arguments are not JSON: {error.msg.removesuffix(' at')} at character {error.pos}, near {near}. "
             "Send one JSON object and nothing else."
