@@ -13,9 +13,9 @@ from orkas_lab.errors import JournalError
 from orkas_lab.files import private_file
 from orkas_lab.journal.events import FORMAT_VERSION
 from orkas_lab.journal.host_lock import HostLock
+from orkas_lab.journal.sqlite_files import BUSY_SECONDS, MISSING, move_wal, read_header, stamp_of, switch_to_wal
 
 APPLICATION_ID = int.from_bytes(b"ORKS")
-BUSY_SECONDS = 30
 CHECKPOINT_SECONDS = 2.0
 BURST_SECONDS = 0.05
 
@@ -45,8 +45,8 @@ class Database:
         self._pins = 0
         self._db: sqlite3.Connection | None = None
         self._host: HostLock | None = None
-        self._inodes: tuple[int | None, int | None] = None, None
-        self._written: tuple[int, int] | None = None
+        self._file, self._wal = str(path), f"{path}-wal"
+        self._seen = self._wal_seen = MISSING
         self._checkpointed = -inf
         self._emptying: threading.Timer | None = None
 
@@ -54,12 +54,10 @@ class Database:
         self.lock.acquire()
         try:
             # People delete, replace and overwrite journals while a kernel lives, and SQLite would not notice.
-            if self._db is None or (
-                not self._pins and not self._db.in_transaction and _look_at(self.path) != (self._inodes, self._written)
-            ):
+            if self._db is None or (not self._pins and not self._db.in_transaction and self._has_changed()):
                 self.close()
                 self._db = self._open()
-                self._inodes, self._written = _look_at(self.path)
+                self._seen, self._wal_seen = stamp_of(self._file), stamp_of(self._wal)
             return self._db
         except BaseException as error:
             self.close()
@@ -93,13 +91,13 @@ class Database:
 
     def unpin(self) -> None:
         self._pins -= 1
+        self._note_own_writes()
         self.check_in_place()
 
     def check_in_place(self) -> None:
         """Only this connection still knows a file that has been moved, so that file is given all that it lacks."""
-        inodes, self._written = _look_at(self.path)
-        if inodes != self._inodes and self._db is not None:
-            _move_wal(self._db, "TRUNCATE", CHECKPOINT_SECONDS)
+        if self._db is not None and self._has_moved():
+            move_wal(self._db, "TRUNCATE", CHECKPOINT_SECONDS)
             raise JournalError(
                 f"{self.path} or its -wal file was moved, replaced or deleted during the run. A moved journal "
                 "holds the run so far: open it under its new name, and resume the run if it had not ended."
@@ -116,8 +114,9 @@ class Database:
         """
         with self as db:
             is_burst = time.monotonic() - self._checkpointed < BURST_SECONDS
-            _move_wal(db, "RESTART" if is_burst else "TRUNCATE", CHECKPOINT_SECONDS)
-            self._checkpointed, self._written = time.monotonic(), _look_at(self.path)[1]
+            move_wal(db, "RESTART" if is_burst else "TRUNCATE", CHECKPOINT_SECONDS)
+            self._checkpointed = time.monotonic()
+            self._note_own_writes()
             if is_burst and self._emptying is None:
                 self._emptying = threading.Timer(BURST_SECONDS, self._empty_wal)
                 self._emptying.daemon = True
@@ -128,7 +127,7 @@ class Database:
             timer, self._emptying = self._emptying, None
             if timer is not None and self._db is not None and not self._pins:
                 timer.cancel()
-                _move_wal(self._db, "TRUNCATE", 0)
+                move_wal(self._db, "TRUNCATE", 0)
 
     def close(self) -> None:
         with self.lock:
@@ -146,12 +145,22 @@ class Database:
             if host is not None:
                 host.close()
 
+    def _has_changed(self) -> bool:
+        return stamp_of(self._file) != self._seen or stamp_of(self._wal).inode != self._wal_seen.inode
+
+    def _has_moved(self) -> bool:
+        return stamp_of(self._file).inode != self._seen.inode or stamp_of(self._wal).inode != self._wal_seen.inode
+
+    def _note_own_writes(self) -> None:
+        if (found := stamp_of(self._file)).inode == self._seen.inode:
+            self._seen = found
+
     def _open(self) -> sqlite3.Connection:
         private_file(self.path)
         writable = os.access(self.path.parent, os.W_OK) and os.access(self.path, os.W_OK)
         if writable:
             self._host = HostLock(self.path)
-        mode = "mode=rw" if writable else "mode=ro" if _stat(f"{self.path}-wal") else "immutable=1"
+        mode = "mode=rw" if writable else "mode=ro" if stamp_of(self._wal) != MISSING else "immutable=1"
         db = sqlite3.connect(
             f"{self.path.as_uri()}?{mode}",
             timeout=BUSY_SECONDS,
@@ -194,51 +203,3 @@ class Database:
         else:
             advice = "Check that it is a file in a folder you can write to, on a disk with free space."
         return JournalError(f"Cannot use the journal {self.path}: {error}. {advice}")
-
-
-def _move_wal(db: sqlite3.Connection, mode: str, patience: float) -> None:
-    statement, deadline = f"PRAGMA wal_checkpoint({mode})", time.monotonic() + patience
-    db.execute("PRAGMA busy_timeout=0")
-    try:
-        busy, written, moved = db.execute(statement).fetchone()
-        # Another process can be in the way for a moment. What it writes later is its own to move.
-        while busy and (moved < written or moved < 0) and time.monotonic() < deadline:
-            time.sleep(0.002)
-            busy, now_written, moved = db.execute(statement).fetchone()
-            written = now_written if written < 0 or 0 <= now_written < written else written
-    finally:
-        db.execute(f"PRAGMA busy_timeout={BUSY_SECONDS * 1000}")
-
-
-def _look_at(path: Path) -> tuple[tuple[int | None, int | None], tuple[int, int] | None]:
-    """The inodes of a journal and its WAL, and the journal's time and size."""
-    main, wal = _stat(str(path)), _stat(f"{path}-wal")
-    inodes = main.st_ino if main else None, wal.st_ino if wal else None
-    return inodes, (main.st_mtime_ns, main.st_size) if main else None
-
-
-def _stat(path: str) -> os.stat_result | None:
-    try:
-        return os.stat(path)  # noqa: PTH116  (on every read; Path.stat is three times slower)
-    except OSError:
-        return None
-
-
-def read_header(db: sqlite3.Connection) -> tuple[int, int, int]:
-    """The application id, format version and number of tables, in one read, as another process may be creating them."""
-    query = "SELECT *, (SELECT count(*) FROM sqlite_master) FROM pragma_application_id, pragma_user_version"
-    application, version, tables = db.execute(query).fetchone()
-    return application, version, tables
-
-
-def switch_to_wal(db: sqlite3.Connection) -> None:
-    """SQLite does not wait its turn for this, and several processes may be creating the file."""
-    deadline = time.monotonic() + BUSY_SECONDS
-    while True:
-        try:
-            db.execute("PRAGMA journal_mode=WAL")
-            return
-        except sqlite3.OperationalError as error:
-            if error.sqlite_errorcode != sqlite3.SQLITE_BUSY or time.monotonic() > deadline:
-                raise
-            time.sleep(0.005)

@@ -178,7 +178,12 @@ class RunLog:
         claim = self.store.claim(self.id)
         try:
             with self.lock:
-                if claim.position != len(self.events):
+                if claim.position < len(self.events):
+                    raise JournalError(
+                        f"The journal holds less of run {self.id} than this process has seen. Was an older copy put in "
+                        "its place? To go on from there, load the run again with ol.Journal(path).run(id, agent)."
+                    )
+                if claim.position > len(self.events):
                     self.sync()
                 self._claim = claim
             try:

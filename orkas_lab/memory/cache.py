@@ -9,7 +9,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from orkas_lab.files import cache_folder, private_file
-from orkas_lab.journal.database import switch_to_wal
+from orkas_lab.journal.sqlite_files import switch_to_wal
 
 MOST_VECTORS = 50_000
 

@@ -1,6 +1,5 @@
 """The SQLite file behind a memory. It is the only record: every index is rebuilt from it."""
 
-import os
 import sqlite3
 import threading
 from collections.abc import Iterator, Sequence
@@ -13,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from orkas_lab.files import private_file
-from orkas_lab.journal.database import read_header, switch_to_wal
+from orkas_lab.journal.sqlite_files import BUSY_SECONDS, MISSING, Stamp, move_wal, read_header, stamp_of, switch_to_wal
 from orkas_lab.memory.embedder import Vectors
 from orkas_lab.memory.errors import StoreError
 from orkas_lab.memory.values import Entry, Id, Where
@@ -21,8 +20,7 @@ from orkas_lab.memory.values import Entry, Id, Where
 FORMAT_VERSION = 1
 APPLICATION_ID = int.from_bytes(b"ORKM")
 BATCH = 4096
-LOCK_WAIT_SECONDS = 30
-CHECKPOINT_WAIT_MILLISECONDS = 100
+CHECKPOINT_SECONDS = 0.1
 
 # A row never changes hands: a changed entry gets a new one and the old is listed in `removed`.
 # So an index catches up, in any process, by reading past the last row and the last removal that it saw.
@@ -60,8 +58,8 @@ class Store:
         self.path, self._file = path, str(path)
         self._lock, self._closed = threading.RLock(), False
         self._connections = 0
-        self._seen: tuple[int, ...] | None = None
-        """The file's inode, time and size as this connection left it."""
+        self._seen: Stamp | None = None
+        """The file as this connection left it."""
         try:
             self._connect()
         except (sqlite3.Error, OSError) as error:
@@ -69,7 +67,7 @@ class Store:
 
     def _connect(self) -> None:
         file = private_file(self.path) if self.path else ":memory:"
-        self.db = sqlite3.connect(file, timeout=LOCK_WAIT_SECONDS, isolation_level=None, check_same_thread=False)
+        self.db = sqlite3.connect(file, timeout=BUSY_SECONDS, isolation_level=None, check_same_thread=False)
         self._connections += 1
         try:
             self._check_format()
@@ -78,32 +76,23 @@ class Store:
         except BaseException:
             self.db.close()
             raise
-        self._seen = self._look_at_file()
-
-    def _look_at_file(self) -> tuple[int, ...]:
-        try:
-            found = os.stat(self._file) if self.path else None  # noqa: PTH116  (on every search; Path.stat is slower)
-        except FileNotFoundError:
-            return ()
-        return (found.st_ino, found.st_mtime_ns, found.st_size) if found else ()
+        self._seen = stamp_of(self._file)
 
     def _follow_file(self) -> None:
         """People restore, replace and move a store while a kernel lives, and SQLite would not notice."""
-        if not self._closed and (found := self._look_at_file()) != self._seen:
+        if self.path and not self._closed and (found := stamp_of(self._file)) != self._seen:
             self.db.close()
             self._seen = None
-            if not found:
+            if found == MISSING:
                 raise StoreError(f"The memory {self.path} was moved or deleted. Open it again with ol.Memory.")
             self._connect()
 
     def _empty_wal(self) -> None:
         """So that the one file holds everything. What a long read elsewhere holds back moves with a later write."""
-        self.db.execute(f"PRAGMA busy_timeout = {CHECKPOINT_WAIT_MILLISECONDS}")
         # The write is committed, and a checkpoint that finds the disk full must not say otherwise.
         with suppress(sqlite3.Error):
-            self.db.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()
-        self.db.execute(f"PRAGMA busy_timeout = {LOCK_WAIT_SECONDS * 1000}")
-        if self._seen and (found := self._look_at_file())[:1] == self._seen[:1]:
+            move_wal(self.db, "TRUNCATE", CHECKPOINT_SECONDS)
+        if self._seen and (found := stamp_of(self._file)).inode == self._seen.inode:
             self._seen = found
 
     def _check_format(self) -> None:

@@ -1,11 +1,13 @@
 import sqlite3
 from contextlib import closing
+from functools import partial
 from pathlib import Path
 
 import pytest
 
 import orkas_lab as ol
 from orkas_lab.gateway.context import current_call
+from orkas_lab.journal import masking
 from orkas_lab.journal.commits import unpack
 from orkas_lab.journal.masking import MASK, mask_text, mask_value
 from tests.shop import agent_with
@@ -145,3 +147,13 @@ def test_a_complaint_about_arguments_quotes_no_part_of_a_credential(arguments):
     run = agent_with(act, ol.Call("act", arguments), "Done").run("Go")
     assert run.steps[0].calls[0].error["kind"] == "invalid_arguments"
     assert "Zq9" not in stored_text()
+
+
+def test_the_digest_of_a_tool_with_a_bound_password_depends_on_the_users_key(monkeypatch):
+    def digests():
+        bound = [partial(lambda password, table: 1, password="plain-words"), partial(lambda table: 1, table="orders")]
+        return [ol.tool(function, name="act").spec.code for function in bound]
+
+    with_password, without = digests()
+    monkeypatch.setattr(masking, "_key", lambda: b"another user's key")
+    assert [with_password != digests()[0], without == digests()[1]] == [True, True]

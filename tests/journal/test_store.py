@@ -189,3 +189,13 @@ def test_a_journal_that_is_deleted_during_a_run_lets_no_write_go_unrecorded(shop
     with pytest.raises(ol.JournalError, match="deleted during the run"):
         agent.run("Go")
     assert (shop.paid, shop.agent("Again").run("Go").output) == ([], "Again")
+
+
+def test_a_run_that_is_ahead_of_its_restored_journal_says_so(shop):
+    run = shop.agent("One", "Two", "Three", journal="runs.db").run("Go")
+    shutil.copy("runs.db", "backup.db")
+    run.send("More")
+    shutil.copy("backup.db", "runs.db")
+    with pytest.raises(ol.JournalError, match="older copy"):
+        run.send("Again")
+    assert ol.Journal("runs.db").run(run.id, run.agent).send("Again").output == "Two"
