@@ -1,6 +1,6 @@
 """The agent loop beside LangGraph at its best: time per step, disk, loading one step's state, and start-up.
 
-Run from the checkout: python -m benchmarks.runtime [--steps 1 10 100 1000 10000]
+Run from the checkout: python -m benchmarks.runtime [--steps 10 100 1000 10000]
 Each step is one scripted decision and one tool call with 1 KB of prose as its result,
 with the journal on disk and all defaults. Each figure is a median over runs that follow each other on one open file.
 LangGraph has its SQLite saver at synchronous=NORMAL, a DeltaChannel, a bare function call for the tool, and for each
@@ -75,12 +75,14 @@ def repeats(steps):
 def ours(steps, kind, folder):
     script = [*(ol.Call("look_up", {"key": key}) for key in range(steps - 1)), "Done"]
     agent = ol.Agent(ol.ScriptedModel(script), max_steps=steps, journal=folder / "j", **SETTINGS[kind])
-    trials = [timed(lambda: agent.run("Go")) for _ in range(repeats(steps))]
-    run = trials[-1][1]
-    assert run.outcome == "finished" and len(run.steps) == steps
+    times = []
+    for _ in range(repeats(steps)):
+        seconds, run = timed(lambda: agent.run("Go"))
+        assert run.outcome == "finished" and len(run.steps) == steps
+        times.append(seconds)
     state = median(timed(lambda n=n: run.state_at(n))[0] for n in probes(steps))
     agent.journal.store.close_if_idle()
-    return median(seconds for seconds, _ in trials) / steps, size(folder) / len(trials), state
+    return median(times) / steps, size(folder) / len(times), state
 
 
 def peer_graph(steps, frequency, connection):
@@ -131,24 +133,34 @@ def start_up(code):
     return median(float(subprocess.check_output([sys.executable, "-c", script])) for _ in range(7))
 
 
+def best_of_peer(steps):
+    return [min(figures) for figures in zip(*(in_scratch(peer, steps, f) for f in SNAPSHOT_FREQUENCIES), strict=True)]
+
+
+def beside(mine, theirs, scale, digits=0):
+    return f"{mine * scale:,.{digits}f} | {theirs * scale:,.{digits}f} | {theirs / mine:.1f}"
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--steps", type=int, nargs="+", default=[1, 10, 100, 1000, 10_000])
+    parser.add_argument("--steps", type=int, nargs="+", default=[10, 100, 1000, 10_000])
     in_scratch(ours, 10, "read")
-    measures = (f"µs a step: {', '.join(SETTINGS)}", "KB on disk", "One state, ms")
-    print("| Steps |", *(f"{measure} | LangGraph | Ratio |" for measure in measures))
+    my_start, their_start = in_scratch(ours, 1, "read")[0], best_of_peer(1)[0]
+    print(f"A run that only answers, µs: {beside(my_start, their_start, 1e6)}")
+    measures = ("µs a step", "After the first", "With the window", "KB on disk", "One state, ms")
+    print("| Steps |", *(f"{measure} | LangGraph | Ratio |" for measure in measures), "Async, µs | Write, µs |")
     for steps in parser.parse_args().steps:
-        (step, disk, state), *others = (in_scratch(ours, steps, kind) for kind in SETTINGS)
-        best = [
-            min(figures) for figures in zip(*(in_scratch(peer, steps, f) for f in SNAPSHOT_FREQUENCIES), strict=True)
+        (step, disk, state), (window, *_), *others = (in_scratch(ours, steps, kind) for kind in SETTINGS)
+        their_step, their_disk, their_state = best_of_peer(steps)
+        cells = [
+            beside(step, their_step, 1e6),
+            beside(step * steps - my_start, their_step * steps - their_start, 1e6 / (steps - 1)),
+            beside(window, their_step, 1e6),
+            beside(disk, their_disk, 1e-3),
+            beside(state, their_state, 1e3, digits=2),
+            *(f"{seconds * 1e6:.0f}" for seconds, *_ in others),
         ]
-        per_step = ", ".join(f"{seconds * 1e6:.0f}" for seconds in (step, *(other[0] for other in others)))
-        print(
-            f"| {steps:,} | {per_step} | {best[0] * 1e6:,.0f} | {best[0] / step:.1f} "
-            f"| {disk / 1e3:,.0f} | {best[1] / 1e3:,.0f} | {best[1] / disk:.1f} "
-            f"| {state * 1e3:.2f} | {best[2] * 1e3:.2f} | {best[2] / state:.0f} |",
-            flush=True,
-        )
+        print(f"| {steps:,} | {' | '.join(cells)} |", flush=True)
     mine, theirs = map(start_up, STARTS.values())
     print(f"Import and build an Agent {mine * 1e3:.0f} ms, import LangGraph {theirs * 1e3:.0f} ms: {theirs / mine:.1f}")
 
