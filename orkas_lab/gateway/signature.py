@@ -15,8 +15,7 @@ from pydantic.fields import FieldInfo
 from pydantic.json_schema import GenerateJsonSchema, JsonSchemaWarningKind
 
 from orkas_lab.errors import InputError
-from orkas_lab.journal.conversion import to_json
-from orkas_lab.journal.masking import mask_value
+from orkas_lab.journal.masking import mask_field
 
 
 class _PlainSchema(GenerateJsonSchema):
@@ -126,9 +125,6 @@ def _digest(function: Any, outer: Any) -> str | None:
     if isinstance(outer, partial):
         # Masked, or the digest would let anyone who has the run test guesses at a bound password.
         for name, value in [*enumerate(outer.args), *sorted(outer.keywords.items())]:
-            defaults += [
-                name,
-                *(mask_value({str(name): to_json(value)[0]}).values() if type(value) is str else [value]),
-            ]
+            defaults += [name, mask_field(str(name), value) if type(value) is str else value]
     text = repr([describe(code), [describe(value) for value in defaults]])
     return hashlib.blake2b(text.encode(errors="replace"), digest_size=8).hexdigest()

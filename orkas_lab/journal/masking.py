@@ -14,6 +14,7 @@ from ahocorasick_rs import BytesAhoCorasick, Implementation, MatchKind
 
 from orkas_lab.errors import InputError
 from orkas_lab.files import replacing, state_folder
+from orkas_lab.journal.conversion import to_json
 from orkas_lab.terminal import shorten
 
 MASK_PREFIX = "[masked:"
@@ -203,6 +204,12 @@ def masked_start(text: str, limit: int) -> str:
 def mask_value(value: Any) -> Any:
     """Mask a JSON value for good."""
     return Masker().value(value)
+
+
+def mask_field(name: str, value: Any) -> Any:
+    """Mask any value for good, as JSON. The name of its field may tell that it is a credential."""
+    [masked] = mask_value(to_json({name: value})[0]).values()
+    return masked
 
 
 def holds_mask(value: Any) -> bool:

@@ -24,12 +24,8 @@ class Observation(msgspec.Struct, frozen=True, gc=False):
 
     @classmethod
     def of(cls, call: CallRecord) -> "Observation":
-        """For a call that is done."""
-        found = call.finish.get
-        error = found("error") and call.finish["error"]["message"]
-        return cls(
-            call.step, call.index, call.asked.tool, call.arguments, found("result"), error, found("source", "live")
-        )
+        error = call.error["message"] if call.error else None
+        return cls(call.step, call.index, call.tool, call.arguments, call.result, error, call.source or "live")
 
 
 class PendingCall(msgspec.Struct, frozen=True):

@@ -4,24 +4,16 @@ import os
 import socket
 import subprocess
 import sys
-import time
 from contextlib import contextmanager
 from pathlib import Path
 
 import psutil
 
 from tests import needs
+from tests.shop import eventually
 
 ODD = [sys.executable, "-I", "-S", str(Path(__file__).with_name("odd_server.py"))]
 NOTES = [sys.executable, "-m", "orkas_lab.demo.mcp_server"]
-
-
-def eventually(condition, seconds=60):
-    deadline = time.monotonic() + seconds
-    while not (value := condition()):
-        assert time.monotonic() < deadline, "It never came true."
-        time.sleep(0.01)
-    return value
 
 
 def is_gone(pid):

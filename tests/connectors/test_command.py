@@ -10,7 +10,8 @@ import orkas_lab as ol
 from orkas_lab import background
 from orkas_lab.connectors import command
 from orkas_lab.connectors.output import Output
-from tests.connectors.peers import eventually, is_gone
+from tests.connectors.peers import is_gone
+from tests.shop import eventually
 
 
 def python(code, *arguments, **options):

@@ -11,7 +11,8 @@ import pytest
 
 import orkas_lab as ol
 from orkas_lab import background
-from tests.connectors.peers import eventually, is_gone
+from tests.connectors.peers import is_gone
+from tests.shop import eventually
 
 NUMBER = {"type": "object", "properties": {"n": {"type": "integer"}}, "required": ["n"]}
 

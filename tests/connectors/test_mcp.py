@@ -11,7 +11,8 @@ import pytest
 import orkas_lab as ol
 from orkas_lab import background
 from orkas_lab.connectors.mcp.connector import REVISIONS
-from tests.connectors.peers import NOTES, ODD, eventually, is_gone
+from tests.connectors.peers import NOTES, ODD, is_gone
+from tests.shop import eventually
 
 
 def received(server, method):

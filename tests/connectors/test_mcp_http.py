@@ -8,7 +8,8 @@ import pytest
 import orkas_lab as ol
 from orkas_lab import background
 from orkas_lab.connectors.mcp.connector import REVISIONS
-from tests.connectors.peers import NOTES, eventually, free_port, listening, on_loopback
+from tests.connectors.peers import NOTES, free_port, listening, on_loopback
+from tests.shop import eventually
 
 TOKEN = "planted-notes-7731"
 SIGNED = {"Authorization": f"Bearer {TOKEN}"}

@@ -12,11 +12,13 @@ from jupyter_client.manager import run_kernel
 import orkas_lab as ol
 from orkas_lab import background
 from tests import needs
-from tests.connectors.peers import ODD, eventually, is_gone
+from tests.connectors.peers import ODD, is_gone
+from tests.shop import eventually
 
 CYCLES = """
 import os, signal, psutil, orkas_lab as ol
-from tests.connectors.peers import ODD, eventually, is_gone
+from tests.connectors.peers import ODD, is_gone
+from tests.shop import eventually
 
 def cycle(number):
     pid = server.call("pid")["pid"]

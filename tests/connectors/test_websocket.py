@@ -10,7 +10,7 @@ from websockets.sync.server import serve
 
 import orkas_lab as ol
 from orkas_lab import background
-from tests.connectors.peers import eventually
+from tests.shop import eventually
 
 
 @ol.tool(effect="read")

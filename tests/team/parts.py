@@ -1,7 +1,5 @@
 """Small pieces from which the tests build teams."""
 
-import time
-
 import pytest
 
 import orkas_lab as ol
@@ -45,11 +43,3 @@ def clerk(booked, name="clerk", grant=("book",)):
 
 def children(team, run):
     return [team.find(call.child) for step in run.steps for call in step.calls if call.child]
-
-
-def eventually(check):
-    deadline = time.monotonic() + PATIENCE
-    while not (found := check()):
-        assert time.monotonic() < deadline, "it never came true"
-        time.sleep(0.01)
-    return found

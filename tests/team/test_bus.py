@@ -5,7 +5,8 @@ import pytest
 import orkas_lab as ol
 from orkas_lab.connectors.message import Message
 from orkas_lab.team.bus import Table, Transaction
-from tests.team.parts import PATIENCE, agent, clerk, eventually, on_redis, relay
+from tests.shop import eventually
+from tests.team.parts import PATIENCE, agent, clerk, on_redis, relay
 
 COUNTS = Table("counts", int)
 

@@ -4,7 +4,8 @@ import pytest
 
 import orkas_lab as ol
 from orkas_lab.team.deadlocks import AWAITED
-from tests.team.parts import PATIENCE, agent, ask, clerk, eventually, last_said, relay, task_of
+from tests.shop import eventually
+from tests.team.parts import PATIENCE, agent, ask, clerk, last_said, relay, task_of
 
 
 class Meeting:

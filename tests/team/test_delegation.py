@@ -4,7 +4,8 @@ import threading
 import pytest
 
 import orkas_lab as ol
-from tests.team.parts import PATIENCE, agent, ask, children, clerk, eventually, last_said, relay, task_of
+from tests.shop import eventually
+from tests.team.parts import PATIENCE, agent, ask, children, clerk, last_said, relay, task_of
 
 
 def test_a_result_comes_back_through_two_levels_and_events_name_their_parents(make_team):

@@ -3,7 +3,8 @@ import threading
 import pytest
 
 import orkas_lab as ol
-from tests.team.parts import PATIENCE, agent, ask, children, clerk, eventually, last_said, relay
+from tests.shop import eventually
+from tests.team.parts import PATIENCE, agent, ask, children, clerk, last_said, relay
 
 
 def test_one_inbox_holds_every_agents_calls_and_each_answer_runs_on(make_team):

@@ -5,7 +5,8 @@ import pytest
 
 import orkas_lab as ol
 from orkas_lab import background
-from tests.team.parts import PATIENCE, agent, eventually, task_of
+from tests.shop import eventually
+from tests.team.parts import PATIENCE, agent, task_of
 
 
 class Gate:

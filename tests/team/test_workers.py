@@ -11,8 +11,9 @@ import pytest
 import orkas_lab as ol
 from benchmarks.team_trial import trial
 from orkas_lab.cli.worker import load_team
+from tests.shop import eventually
 from tests.team.crew import make, marks
-from tests.team.parts import PATIENCE, children, eventually, on_redis
+from tests.team.parts import PATIENCE, children, on_redis
 
 
 def hold_in(workers, tool, task):

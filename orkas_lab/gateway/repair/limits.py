@@ -5,8 +5,7 @@ import reprlib
 from math import isfinite
 from typing import Any
 
-from orkas_lab.journal.conversion import to_json
-from orkas_lab.journal.masking import LONGEST_SECRET, mask_value, masked_start
+from orkas_lab.journal.masking import LONGEST_SECRET, mask_field, masked_start
 
 MAX_DEPTH = 64
 MAX_VALUES = 1_000_000
@@ -71,12 +70,11 @@ def shorten(text: str, limit: int) -> str:
 
 
 def show(value: Any, limit: int = 80, field: str | int = "") -> str:
-    """The name of its `field` may tell that it is a credential."""
-    start = (
-        value[: limit + LONGEST_SECRET] if isinstance(value, str) else value[:limit] if type(value) is list else value
-    )
-    [masked] = mask_value(to_json({str(field): start})[0]).values()
-    return shorten(json.dumps(masked, ensure_ascii=False), limit)
+    if isinstance(value, str):
+        value = value[: limit + LONGEST_SECRET]
+    elif type(value) is list:
+        value = value[:limit]
+    return shorten(json.dumps(mask_field(str(field), value), ensure_ascii=False), limit)
 
 
 def place(path: Path) -> str:
