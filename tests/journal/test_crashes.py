@@ -78,7 +78,7 @@ def test_a_full_disk_harms_nothing_and_the_run_goes_on_later():
         except ol.JournalError as error:
             print(error)
         resource.setrlimit(resource.RLIMIT_FSIZE, (-1, -1))
-        eventually(lambda: not run.state.pending_calls or run.state.pending_calls[0].status == "queued")
+        eventually(lambda: all(call.status == "queued" for call in run.state.pending_calls))
         eventually(lambda: not run.log.is_claimed_here)
         print(run.resume().output, paid == list(range(1, 201)))
     """
