@@ -121,13 +121,19 @@ class Traces(Analyses):
 
     def skipped(self) -> list[str]:
         """A line for each of the first files and lines that could not be read. `report` has them all."""
-        place = self._dataset.place
-        if not self._dataset.manifest.skipped:
-            return []
-        rows = self._database.rows("report", "action = 'skipped'") if isinstance(place, Path) else place.rows["report"]
-        lines = [_describe(row) for row in rows if row.action == "skipped"]
-        more = [f"... and {len(lines) - PROBLEMS_SHOWN} more."] if len(lines) > PROBLEMS_SHOWN else []
-        return lines[:PROBLEMS_SHOWN] + more
+        return self._report_lines("action", "skipped") if self._dataset.manifest.skipped else []
+
+    def unknown(self) -> list[str]:
+        """As `skipped`, for the roles, operations and content blocks that were not known and so count as no call."""
+        return self._report_lines("code", "unknown_") if self._dataset.manifest.unknown else []
+
+    def _report_lines(self, column: str, start: str) -> list[str]:
+        if isinstance(place := self._dataset.place, Path):
+            rows = self._database.rows("report", f"starts_with({column}, ?)", [start])
+        else:
+            rows = [row for row in place.rows["report"] if getattr(row, column).startswith(start)]
+        more = [f"... and {len(rows) - PROBLEMS_SHOWN} more."] if len(rows) > PROBLEMS_SHOWN else []
+        return [*map(_describe, rows[:PROBLEMS_SHOWN]), *more]
 
     def to_parquet(self, folder: PathLike) -> Path:
         """Write one Parquet file for each table. `ol.load` opens the folder again."""
@@ -183,5 +189,6 @@ class Traces(Analyses):
 
 
 def _describe(row: ReportRow) -> str:
-    line = mask_text(f"{', '.join(filter(None, (row.source, row.place)))}: {row.message}")
+    run = f"run {row.run_id}" if row.action == "noted" else None
+    line = mask_text(f"{', '.join(filter(None, (row.source, run, row.place)))}: {row.message}")
     return "".join(character if character.isprintable() else " " for character in line)

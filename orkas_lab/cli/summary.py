@@ -22,7 +22,11 @@ def summary(
 
     traces = read(paths)
     totals = traces.summary()
-    for line in [f"Skipped {line}" for line in traces.skipped()] if isinstance(traces, Traces) else traces.notes:
+    if isinstance(traces, Traces):
+        notes = [f"Skipped {line}" for line in traces.skipped()] + [f"Noted {line}" for line in traces.unknown()]
+    else:
+        notes = traces.notes
+    for line in notes:
         print(printable(line), file=sys.stderr)
     if as_json:
         print(json.dumps(totals))

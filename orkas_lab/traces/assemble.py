@@ -22,7 +22,7 @@ def assemble(spans: list[Span]) -> Recording:
         span, facts = node.span, node.facts
         kind = facts.kind
         row = SpanRow(run_id, span.span_id, node.parent_id, kind, span.name, span.started, span.ended, "ok")
-        row.agent = node.agent
+        row.agent, recording.place = node.agent, f"span {span.span_id}"
         if facts.rest:
             row.attributes = json_text(facts.rest)
         if span.error is not None:

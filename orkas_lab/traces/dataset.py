@@ -21,6 +21,8 @@ class Manifest(msgspec.Struct):
     """The SQL type of each metadata key that is a column."""
     skipped: int
     """How many lines and files the report lists as skipped."""
+    unknown: int = 0
+    """How many roles, operations and blocks it lists as unknown."""
     format: int = FORMAT_VERSION
 
 
@@ -58,7 +60,9 @@ def manifest_of(batch: Batch) -> Manifest:
     runs = batch.rows["runs"]
     summary = add_up([{"runs": 1, **{key: getattr(run, column) for key, column in TOTALS.items()}} for run in runs])
     metadata = {mask_text(key): kind for key, kind in batch.metadata.items()}
-    return Manifest(summary, metadata, sum(row.count for row in batch.rows["report"] if row.action == "skipped"))
+    skipped = sum(row.count for row in batch.rows["report"] if row.action == "skipped")
+    unknown = sum(row.count for row in batch.rows["report"] if row.code.startswith("unknown_"))
+    return Manifest(summary, metadata, skipped, unknown)
 
 
 def add_up(summaries: list[dict[str, Any]]) -> dict[str, Any]:

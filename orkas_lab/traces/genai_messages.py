@@ -8,7 +8,7 @@ from typing import Any, Literal
 import msgspec
 
 from orkas_lab.journal.values import Call, Message, Role
-from orkas_lab.traces.messages import arguments_of, read_messages
+from orkas_lab.traces.messages import OnUnknown, arguments_of, read_messages
 
 
 class _Part(msgspec.Struct, gc=False, forbid_unknown_fields=True):
@@ -29,11 +29,11 @@ class _Message(msgspec.Struct, gc=False, forbid_unknown_fields=True):
 _decode = msgspec.json.Decoder(list[_Message]).decode
 
 
-def read_message_text(text: str, default: Role = "user") -> list[Message]:
+def read_message_text(text: str, default: Role = "user", on_unknown: OnUnknown = None) -> list[Message]:
     try:
         return [_message(item) for item in _decode(text)]
     except ValueError:
-        return read_messages(text, default)
+        return read_messages(text, default, on_unknown)
 
 
 def _message(item: _Message) -> Message:

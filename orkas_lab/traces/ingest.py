@@ -190,6 +190,7 @@ def _merged(parts: list[Part]) -> Part:
     manifests = [manifest for manifest, _ in parts]
     whole = Manifest(add_up([part.summary for part in manifests]), {}, sum(part.skipped for part in manifests))
     for part in manifests:
+        whole.unknown += part.unknown
         merge_types(whole.metadata, part.metadata)
     return whole, [run_id for _, run_ids in parts for run_id in run_ids]
 

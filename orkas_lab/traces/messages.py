@@ -4,6 +4,8 @@ The shapes borrow from each other and arrive mixed, so one reader takes them all
 Gemini, Bedrock Converse, OpenTelemetry GenAI, Vercel AI, LangChain and Inspect.
 """
 
+import re
+from collections.abc import Callable
 from typing import Any
 
 from msgspec.structs import replace
@@ -22,20 +24,26 @@ _RESULT_PARTS = ("tool_result", "tool-result", "tool_call_response")
 _REASONING_PARTS = {"thinking", "redacted_thinking", "reasoning", "reasoning_text", "summary_text"}
 _MEDIA_PARTS = ("image", "audio", "video", "file", "document", "blob", "uri", "inline_data", "inlineData")
 _MESSAGE_LISTS = ("messages", "contents", "choices", "candidates", "generations", "output", "input", "prompt")
+_PLAIN_KINDS = re.compile(
+    r"(input_|output_)?(text|refusal|image|audio|video|file|document|blob|uri|inline)(_?url|_?data)?|message|cachepoint"
+)
+
+OnUnknown = Callable[[str, Json], None] | None
+"""It is told of each content block that is kept as text because its type, the first argument, is not known."""
 
 
-def read_messages(value: Any, role: Role = "user") -> list[Message]:
+def read_messages(value: Any, role: Role = "user", on_unknown: OnUnknown = None) -> list[Message]:
     """The messages in a request, a response, a list or a text. `role` is for those that name none."""
     value = parsed(value)
     if type(value) is list:
-        return _read_list(value, role)
+        return _read_list(value, role, on_unknown)
     if type(value) is not dict:
         return [] if value is None else [Message(role, text_of(value) or "")]
     if "role" not in value:
         for key in _MESSAGE_LISTS:
             if value.get(key) and type(value[key]) in (list, str, dict):
-                return (instructions_of(value) if role == "user" else []) + read_messages(value[key], role)
-    return read_message(value, role)
+                return (instructions_of(value) if role == "user" else []) + read_messages(value[key], role, on_unknown)
+    return read_message(value, role, on_unknown)
 
 
 def instructions_of(request: Json) -> list[Message]:
@@ -44,14 +52,14 @@ def instructions_of(request: Json) -> list[Message]:
     return [Message("system", text)] if text else []
 
 
-def _read_list(items: list[Any], role: Role) -> list[Message]:
+def _read_list(items: list[Any], role: Role, on_unknown: OnUnknown) -> list[Message]:
     messages: list[Message] = []
     joins = False
     for item in items:
         if type(item) is not dict:
-            messages += read_messages(item, role)
+            messages += read_messages(item, role, on_unknown)
             continue
-        found = read_message(item, role)
+        found = read_message(item, role, on_unknown)
         if not found:
             continue
         # The Responses API spreads one reply over several items.
@@ -73,11 +81,11 @@ def joined(a: Message, b: Message) -> Message:
     return Message(a.role, text, a.calls + b.calls, a.reasoning + b.reasoning)
 
 
-def read_message(item: Json, default: Role = "user") -> list[Message]:
+def read_message(item: Json, default: Role = "user", on_unknown: OnUnknown = None) -> list[Message]:
     """One item. It can make several messages, because some shapes put tool results among its parts."""
     named = item.get("role")
     if named is None:
-        if (unwrapped := _read_without_role(item, default)) is not None:
+        if (unwrapped := _read_without_role(item, default, on_unknown)) is not None:
             return unwrapped
         named = first(item, "type", "from")
     role = role_named(named) or default
@@ -87,7 +95,7 @@ def read_message(item: Json, default: Role = "user") -> list[Message]:
     if role == "tool":
         return _read_tool_message(item, content)
     if type(content) is list:
-        messages = _read_parts(role, content)
+        messages = _read_parts(role, content, on_unknown)
     else:
         messages = [Message(role, content if type(content) is str else content_text(content))]
     if role == "assistant" and len(item) > 2 - (content is None):
@@ -102,7 +110,7 @@ def read_message(item: Json, default: Role = "user") -> list[Message]:
     return messages
 
 
-def _read_without_role(item: Json, role: Role) -> list[Message] | None:
+def _read_without_role(item: Json, role: Role, on_unknown: OnUnknown) -> list[Message] | None:
     kind = word_of(item.get("type"))
     if kind.endswith("_call_output"):
         return [_result(item)]
@@ -112,10 +120,12 @@ def _read_without_role(item: Json, role: Role) -> list[Message] | None:
         text = content_text(item.get("summary") or item.get("content"))
         return [Message("assistant", reasoning=(Reasoning(text),) if text else ())]
     if type(item.get("kwargs")) is dict and type(item.get("id")) is list and item["id"]:
-        return read_message({**item["kwargs"], "type": item["id"][-1]}, role)
+        return read_message({**item["kwargs"], "type": item["id"][-1]}, role, on_unknown)
     for key in ("message", "data", "content"):
         if type(inner := item.get(key)) is dict and not inner.keys().isdisjoint(("role", "content", "kwargs", "parts")):
-            return read_message(inner, ROLES.get(kind, role))
+            return read_message(inner, ROLES.get(kind, role), on_unknown)
+    if item.get("type") and role_named(kind) is None:
+        _check_kind(item, on_unknown)
     if item.keys().isdisjoint(("content", "parts", "text", "value", "tool_calls", "toolCalls")):
         return [Message(role, json_text(item))] if item else []
     return None
@@ -135,7 +145,7 @@ def _read_tool_message(item: Json, content: Any) -> list[Message]:
     return [Message("tool", text, call_id=call_id, tool=text_of(first(item, "name", "function")), is_error=failed)]
 
 
-def _read_parts(role: Role, parts: list[Any]) -> list[Message]:
+def _read_parts(role: Role, parts: list[Any], on_unknown: OnUnknown = None) -> list[Message]:
     texts: list[str] = []
     calls: list[Call] = []
     reasoning: list[Reasoning] = []
@@ -158,11 +168,23 @@ def _read_parts(role: Role, parts: list[Any]) -> list[Message]:
         elif type(inner := first(part, "function_response", "functionResponse", "toolResult")) is dict:
             results.append(_result(inner))
         else:
+            _check_kind(part, on_unknown)
             texts.append(content_text(part))
     message = Message(role, "\n".join(filter(None, texts)), tuple(calls), tuple(reasoning))
     if role == "assistant":
         return [message, *results]
     return [*results, message] if message.content or not results else results
+
+
+def _check_kind(block: Json, on_unknown: OnUnknown) -> None:
+    kind = "text" if "type" not in block and "text" in block else _kind_of(block)
+    if on_unknown and kind and not _PLAIN_KINDS.fullmatch(word_of(kind)):
+        on_unknown(kind, block)
+
+
+def _kind_of(block: Json) -> str:
+    """Gemini and Bedrock name it by the one field that is set."""
+    return str(block.get("type") or next((key for key, value in block.items() if value is not None), ""))
 
 
 def _result(part: Json) -> Message:
@@ -204,7 +226,7 @@ def content_text(content: Any) -> str:
         return "\n".join(filter(None, map(content_text, content)))
     if type(content) is not dict:
         return text_of(content) or ""
-    kind = str(content.get("type") or next((key for key, value in content.items() if value is not None), ""))
+    kind = _kind_of(content)
     if any(media in kind for media in _MEDIA_PARTS) and "text" not in content:
         return f"[{kind}]"
     inner = first(content, "text", "content", "parts", "refusal")

@@ -9,7 +9,7 @@ from orkas_lab.journal.values import Message
 from orkas_lab.traces.conventions import Facts
 from orkas_lab.traces.fields import Json, count_of, dig, first, number_of, object_of, objects_of, parsed, text_of, total
 from orkas_lab.traces.genai_messages import read_message_text
-from orkas_lab.traces.messages import content_text, joined, read_call, read_messages, read_tools
+from orkas_lab.traces.messages import OnUnknown, content_text, joined, read_call, read_messages, read_tools
 from orkas_lab.traces.prompts import PromptMatcher
 from orkas_lab.traces.recording import Recording
 from orkas_lab.traces.tables import SpanRow
@@ -40,7 +40,7 @@ class ModelSpans:
             row.input_tokens += cached
             self._recording.note("repaired", "cache_left_out", "Input tokens left out cached ones, which are added.")
         try:
-            prompt, reply = self._content(row, facts), _reply(facts)
+            prompt, reply = self._content(row, facts), _reply(facts, self._recording.note_block)
         except RecursionError:
             self._matcher.decide(row, [], None)  # The call is still a step.
             raise
@@ -64,21 +64,23 @@ class ModelSpans:
         """Most prompts are the one before with more at the end, and then only the end is parsed."""
         if not value:
             return []
+        on_unknown = self._recording.note_block
         if type(value) is not str or value[0] != "[":
-            return read_messages(value)
+            return read_messages(value, "user", on_unknown)
         before = self._text
         if before and value.startswith(f"{before[:-1]},") and value[-1] == "]":
-            self._messages = self._messages + read_message_text(f"[{value[len(before) :]}")
+            self._messages = self._messages + read_message_text(f"[{value[len(before) :]}", "user", on_unknown)
         else:
-            self._messages = read_message_text(value)
+            self._messages = read_message_text(value, "user", on_unknown)
         self._text = value
         return self._messages
 
 
-def _reply(facts: Facts) -> Message | None:
+def _reply(facts: Facts, on_unknown: OnUnknown) -> Message | None:
     reply = None
     if facts.reply:
-        replies = (read_message_text if type(facts.reply) is str else read_messages)(facts.reply, "assistant")
+        read = read_message_text if type(facts.reply) is str else read_messages
+        replies = read(facts.reply, "assistant", on_unknown)
     elif facts.output is None:
         replies = []
     else:
@@ -86,7 +88,7 @@ def _reply(facts: Facts) -> Message | None:
         if (listed := objects_of(value)) and "tool.name" in listed[0]:
             return Message("assistant", calls=tuple(map(read_call, listed)))
         replies = (
-            read_messages(value, "assistant")
+            read_messages(value, "assistant", on_unknown)
             if _holds_messages(value)
             else [Message("assistant", text_of(value) or "")]
         )

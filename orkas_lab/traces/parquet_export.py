@@ -40,5 +40,5 @@ def export_parquet(database: Database, source: Manifest, summary: dict[str, Any]
             except duckdb.IOException as error:
                 raise OSError(errno.EIO, str(error)) from error
             scratch.chmod(0o600)
-        write_manifest(Manifest(summary, source.metadata, source.skipped), folder)
+        write_manifest(Manifest(summary, source.metadata, source.skipped, source.unknown), folder)
     return folder

@@ -112,13 +112,14 @@ def _read_documents(piece: Piece, chosen: int, found: Iterable[Document]) -> Ite
     problems: list[ReportRow] = []
     cut_off = None
     for kind, number, document in found:
+        place = f"{kind} {number} after byte {piece.start}" if piece.start else f"{kind} {number}"
+        reader.place = None if kind == "file" else place
         try:
             yield from reader.read_bytes(document)
             cut_off = None
         except Exception as error:
-            place = f"{kind} {number} after byte {piece.start}" if piece.start else f"{kind} {number}"
             if len(problems) < PLACES_LISTED:
-                problems.append(problem(None, None if kind == "file" else place, error))
+                problems.append(problem(None, reader.place, error))
                 cut_off = problems[-1] if document.count(b"{") > document.count(b"}") else None
             elif len(problems) == PLACES_LISTED:
                 problems.append(problem(None, f"{place} and later", error))

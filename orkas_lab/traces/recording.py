@@ -31,6 +31,9 @@ class Recording:
         self.notes: list[NoteRow] = []
         self.context: list[int] = []
         """What the next prompt holds, as start, stop, start, stop... A reader replaces it when history is dropped."""
+        self.place: str | None = None
+        """Where the reader is, for a note on something unknown."""
+        self._unknown_blocks: set[int] = set()
         self._size = 0
         self._waiting: list[SpanRow] = []
         """The calls that were asked for. Closed ones are dropped from the end."""
@@ -166,20 +169,26 @@ class Recording:
         if tools != self._tools:
             self._tools, span.tools = tools, json_text(tools)
 
-    def note(self, action: Action, code: str, message: str, count: int = 1) -> None:
+    def note(self, action: Action, code: str, message: str, count: int = 1, place: str | None = None) -> None:
         for row in self.report:
             if row.code == code:
                 row.count += count
                 return
-        self.report.append(ReportRow(None, None, action, code, message, None, count))
+        self.report.append(ReportRow(None, place, action, code, message, None, count))
 
     def check_role(self, role: Any) -> None:
         if role is not None and role_named(role) is None:
             self.note_unknown("role", role)
 
+    def note_block(self, kind: str, block: Json) -> None:
+        """Equal blocks count once, since many formats repeat a message in each later prompt."""
+        if (mark := hash(json_text(block))) not in self._unknown_blocks:
+            self._unknown_blocks.add(mark)
+            self.note_unknown("block", kind)
+
     def note_unknown(self, what: str, name: Any) -> None:
         message = f"The {what} {masked_start(str(name), 40)!r} is not known. It counts as no model or tool call."
-        self.note("noted", f"unknown_{what}", message)
+        self.note("noted", f"unknown_{what}", message, place=self.place)
 
     def judge(self, record: Json) -> None:
         """Take the verdict and the expected calls from a benchmark's record or a run's metadata."""

@@ -76,6 +76,7 @@ class _Trajectory:
         if dig(step, "extra", "context_management", "boundary") == "replace":
             recording.context = []
         waiting: list[SpanRow] = []
+        recording.place = f"step {step['step_id']}" if type(step.get("step_id")) is int else None
         recording.check_role(source := str(step.get("source")))
         role = role_named(source) or "system"
         if role != "assistant" or step.get("is_copied_context"):

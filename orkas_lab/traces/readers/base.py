@@ -24,6 +24,8 @@ class Reader:
     """Whether the documents of a file make one run together. If so, this reader gets them all, in order."""
     copied: frozenset[str] = frozenset()
     """The ids of this file's replies that count in another file."""
+    place: str | None = None
+    """Where in the file the present document is."""
 
     def __init__(self, path: Path) -> None:
         self.path = path

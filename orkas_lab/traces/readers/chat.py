@@ -117,12 +117,14 @@ def _read(record: Json) -> Recording:
     recording.run.task_id, recording.run.model = task_id, text_of(record.get("model"))
     for message in instructions_of(record):
         recording.say(message)
-    for item in items:
+    all_have_roles = all("role" in item for item in items)
+    for number, item in enumerate(items, 1):
+        recording.place = f"message {number}"
         recording.check_role(first(item, "role", "from"))
-    if all("role" in item for item in items):
-        for item in items:
-            _add(recording, item, read_message(item))
-    else:
+        messages = read_message(item, "user", recording.note_block)
+        if all_have_roles:
+            _add(recording, item, messages)
+    if not all_have_roles:  # A reply may be spread over several items.
         _add(recording, {}, read_messages(items))
     if recording.spans:
         recording.offer(recording.spans[0], read_tools(first(record, "tools", "functions")))

@@ -39,6 +39,7 @@ class ClaudeCode(Reader):
     def read(self, line: Json) -> Iterable[Recording]:
         recording, kind, time = self._recording, word_of(line.get("type")), time_of(line.get("timestamp"))
         recording.saw(time)
+        recording.place = self.place
         if kind in ("user", "assistant") and type(line.get("message")) is dict:
             if not self._seen:
                 self._identify(line)
@@ -88,7 +89,7 @@ class ClaudeCode(Reader):
     def _assistant(self, line: Json, time: int | None) -> None:
         """Each content block has a line, and each line repeats the usage so far."""
         recording, body = self._recording, line["message"]
-        reply, *results = read_message({**body, "role": "assistant"})
+        reply, *results = read_message({**body, "role": "assistant"}, on_unknown=recording.note_block)
         if body.get("model") == "<synthetic>":
             recording.say(reply, time)
             if line.get("isApiErrorMessage"):
@@ -127,7 +128,7 @@ class ClaudeCode(Reader):
 
     def _user(self, line: Json, time: int | None) -> None:
         recording = self._recording
-        for message in read_message({**line["message"], "role": "user"}):
+        for message in read_message({**line["message"], "role": "user"}, on_unknown=recording.note_block):
             if message.role == "tool" and message.call_id in self._copied_calls:
                 self._inherit([message], time)
             elif message.role == "tool":

@@ -16,9 +16,10 @@ from orkas_lab.traces.tables import SpanRow
 _LINE_TYPES = ("session_meta", "response_item", "event_msg", "turn_context")
 _TOOL_ENDS = ("exec_command_end", "patch_apply_end", "mcp_tool_call_end", "item_completed")
 _TURN_ENDS = ("task_complete", "turn_complete", "turn_aborted")
+_BOOKKEEPING_ITEMS = ("ghost_snapshot", "compaction", "compaction_summary")
 
-_Line = tuple[Any, Json, int | None, Any]
-"""Its type, payload, time and ordinal."""
+_Line = tuple[Any, Json, int | None, Any, str | None]
+"""Its type, payload, time, ordinal and place."""
 
 
 class Codex(Reader):
@@ -39,7 +40,7 @@ class Codex(Reader):
         if "record_type" not in line:
             payload = object_of(line.get("payload", line))
             payload["type"] = word_of(payload.get("type"))
-            self._lines.append((kind, payload, time_of(line.get("timestamp")), line.get("ordinal")))
+            self._lines.append((kind, payload, time_of(line.get("timestamp")), line.get("ordinal"), self.place))
         return ()
 
     def finish(self) -> Iterable[Recording]:
@@ -50,7 +51,7 @@ def _copied(lines: list[_Line], header: Json) -> int:
     """How many lines come before the thread's own work. A fork or a sub-agent starts with a copy of its parent's."""
     if type(ordinal := header.get("subagent_history_start_ordinal")) is int:
         return sum(type(line[3]) is int and line[3] < ordinal for line in lines)
-    if not any(kind == "session_meta" and payload.get("id") != header.get("id") for kind, payload, _, _ in lines[:3]):
+    if not any(kind == "session_meta" and payload.get("id") != header.get("id") for kind, payload, *_ in lines[:3]):
         return 0
     turns = [
         (index, line) for index, line in enumerate(lines) if line[1].get("type") in ("task_started", "turn_started")
@@ -70,9 +71,9 @@ def _is_sortable(uuid: Any) -> bool:
 class _Session:
     def __init__(self, name: str, lines: list[_Line]) -> None:
         self._lines = lines
-        self._header = header = next((payload for kind, payload, _, _ in lines if kind == "session_meta"), {})
+        self._header = header = next((payload for kind, payload, *_ in lines if kind == "session_meta"), {})
         self._recording = Recording(text_of(header.get("id")) or name, "codex")
-        self._has_counts = any(dig(payload, "info", "total_token_usage") for _, payload, _, _ in lines)
+        self._has_counts = any(dig(payload, "info", "total_token_usage") for _, payload, *_ in lines)
         self._total: Any = None
         self._counted: set[str] = set()
         self._open: SpanRow | None = None
@@ -94,7 +95,8 @@ class _Session:
         recording.saw(self._lines[0][2])
         if copied := _copied(self._lines, header):
             self._inherit(self._lines[:copied])
-        for kind, payload, time, _ in self._lines[copied:]:
+        for kind, payload, time, _, place in self._lines[copied:]:
+            recording.place = place
             recording.saw(time)
             if kind == "response_item":
                 self._item(payload, time)
@@ -111,7 +113,7 @@ class _Session:
         return recording.finish()
 
     def _inherit(self, lines: list[_Line]) -> None:
-        for kind, payload, _, _ in lines:
+        for kind, payload, *_ in lines:
             self._total = dig(payload, "info", "total_token_usage") or self._total
             for message in read_message(payload) if kind == "response_item" else ():
                 self._recording.say(message)
@@ -121,10 +123,12 @@ class _Session:
         kind = item["type"]
         self._recording.check_role(item.get("role"))
         if kind not in ("message", "reasoning") and not kind.endswith(("_call", "_output")):
+            if kind not in _BOOKKEEPING_ITEMS:
+                self._recording.note_unknown("block", kind)
             return
         if kind.endswith("_output"):
             item = {"output": item.get("tools"), **item, "type": "function_call_output"}
-        for message in read_message(item):
+        for message in read_message(item, on_unknown=self._recording.note_block):
             if message.role == "assistant":
                 self._reply(message, time, item)
             elif message.role == "tool":

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator
 from typing import Any
 
-from orkas_lab.journal.values import Message, Usage
+from orkas_lab.journal.values import Message, Role, Usage
 from orkas_lab.traces.fields import (
     SECOND,
     Json,
@@ -59,7 +59,7 @@ class _Sample:
         for event in _flattened(sample.get("events") or dig(sample, "transcript", "events")):
             self._take(event)
         if not recording.calls:
-            for message in read_messages(self._resolved(sample.get("messages"))):
+            for message in self._messages(sample.get("messages")):
                 # With events to go by, an assistant message that no model call made was part of the input.
                 (recording.say if sample.get("events") else recording.add)(message)
         self._describe()
@@ -100,7 +100,7 @@ class _Sample:
 
     def _model(self, event: Json) -> None:
         span = self._span("model", event.get("model"), event)
-        span.model = span.name
+        span.model, self._recording.place = span.name, f"step {span.step}"
         set_usage(span, _usage(object_of(dig(event, "output", "usage"))))
         if event.get("tools") != self._tools:
             self._tools = event.get("tools")
@@ -108,12 +108,15 @@ class _Sample:
         pooled = [message for start, stop in event.get("input_refs") or () for message in self._pool[start:stop]]
         listed = pooled or objects_of(event.get("input"))
         shared = len(self._input) if listed[: len(self._input)] == self._input else 0
-        self._prompt = (self._prompt if shared else []) + read_messages(self._resolved(listed[shared:]))
+        self._prompt = (self._prompt if shared else []) + self._messages(listed[shared:])
         self._input = listed
         choice = next(iter(objects_of(dig(event, "output", "choices"))), {})
         span.stop_reason = text_of(choice.get("stop_reason"))
-        replies = read_messages([self._resolved(choice.get("message"))], "assistant")
+        replies = self._messages([choice.get("message")], "assistant")
         self._matcher.decide(span, self._prompt, replies[0] if replies else None)
+
+    def _messages(self, value: Any, role: Role = "user") -> list[Message]:
+        return read_messages(self._resolved(value), role, self._recording.note_block)
 
     def _tool(self, event: Json) -> None:
         recording = self._recording

@@ -52,7 +52,8 @@ def read(document: Json) -> Recording:
     run = recording.run
     run.task_id, run.agent = task_id, "mini-swe-agent"
     run.model = text_of(dig(info, "config", "model", "model_name"))
-    for item in items:
+    for number, item in enumerate(items, 1):
+        recording.place = f"message {number}"
         if word_of(item.get("role")) != "exit":
             recording.check_role(item.get("role"))
             _add(recording, item)
@@ -89,7 +90,7 @@ def _add(recording: Recording, item: Json) -> None:
         recording.decide(
             Message("assistant", "".join(m.content for m in read_messages(response, "assistant"))), rejected
         )
-    for message in read_messages(item if item.get("object") == "response" else [item]):
+    for message in read_messages(item if item.get("object") == "response" else [item], "user", recording.note_block):
         if message.role == "assistant":
             span = recording.span("model", "model", time and before, time)
             span.model = text_of(response.get("model"))
