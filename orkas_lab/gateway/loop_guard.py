@@ -7,8 +7,11 @@ from dataclasses import dataclass, field
 from functools import lru_cache
 from typing import Any
 
+from msgspec.structs import replace
+
 from orkas_lab.errors import InputError
-from orkas_lab.journal.records import CallRecord, Step, as_text, canonical
+from orkas_lab.gateway.defaults import defaults_of
+from orkas_lab.journal.records import CallRecord, Configuration, Step, as_text, canonical, normalized
 
 _WHOLE_FLOAT = re.compile(r"\.0(?=[,\]}])")
 
@@ -39,7 +42,7 @@ class LoopGuard:
 
     async def objection(self, call: CallRecord, steps: Sequence[Step]) -> str | None:
         """What to tell the model in place of running `call`, or None to run it."""
-        earlier = self.earlier(call, steps)
+        call, *earlier = (_spelt_out(each, steps[each.step - 1]) for each in (call, *self.earlier(call, steps)))
         rivals = [other for other in earlier if other.asked.tool == call.asked.tool and other.step < call.step]
         mark = _fingerprint(call)
         same = [o for o in rivals if _fingerprint(o) == mark or (self.embedder and await self._reworded(o, call))]
@@ -87,6 +90,9 @@ class Sightings:
     def __init__(self) -> None:
         self._steps: dict[int, list[int]] = {}
         self._noted = 0
+        self._configuration: Configuration | None = None
+        self._defaults: dict[str, dict[str, Any]] = {}
+        """By tool, under that configuration."""
 
     def are_enough_for(self, guard: LoopGuard, call: CallRecord, steps: Sequence[Step]) -> bool:
         """When it says no, the guard has no objection."""
@@ -95,10 +101,25 @@ class Sightings:
         before_window = max(0, call.step - guard.window)
         for step in steps[max(self._noted, before_window) : call.step - 1]:
             for other in step.calls:
-                self._steps.setdefault(_fingerprint(other), []).append(step.number)
+                self._steps.setdefault(self._mark(other, step), []).append(step.number)
         self._noted = call.step - 1
-        seen = self._steps.get(_fingerprint(call), ())
+        seen = self._steps.get(self._mark(call, steps[call.step - 1]), ())
         return len(seen) >= guard.repeats and seen[-guard.repeats] > before_window
+
+    def _mark(self, call: CallRecord, step: Step) -> int:
+        """The fingerprint of the call when it is spelt out."""
+        if step.configuration is not self._configuration:
+            self._configuration, self._defaults = step.configuration, {}
+        if (defaults := self._defaults.get(tool := call.asked.tool)) is None:
+            defaults = self._defaults[tool] = defaults_of(step.configuration.tool(tool))
+        arguments = call.arguments
+        return _normal_form(canonical(defaults | arguments if defaults and isinstance(arguments, dict) else arguments))
+
+
+def _spelt_out(call: CallRecord, step: Step) -> CallRecord:
+    """With the defaults that it leaves out, since the tool cannot tell the two calls apart."""
+    defaults = defaults_of(step.configuration.tool(call.tool))
+    return replace(call, arguments=normalized(defaults | call.arguments)) if isinstance(call.arguments, dict) else call
 
 
 def _era(step: Step, tool: str) -> tuple[int, str | None]:

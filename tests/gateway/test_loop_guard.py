@@ -1,5 +1,6 @@
 import itertools
 
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from msgspec.structs import replace
@@ -75,6 +76,29 @@ def test_a_number_written_two_ways_does_not_hide_a_loop():
     assert refused(agent_with(search(), *asking(1, 1.0, 1), "Done").run("Go")) == [3]
 
 
+@pytest.mark.parametrize(
+    ("extras", "runs"),
+    [
+        ([{}, {"copies": 1}], 2),
+        ([{}, {}, {"copies": 1}], 2),
+        ([{"note": None}, {"paper": "a4"}, {"copies": 1.0}, {}], 2),
+        ([{"paper": "A4"}, {"paper": "a4"}], 2),
+        ([{}, {"copies": 2}], 4),
+    ],
+)
+def test_a_default_that_is_spelt_out_does_not_hide_a_loop(extras, runs):
+    printed = []
+
+    @ol.tool(effect="write")
+    def print_label(order: int, copies: int = 1, paper: str = "a4", note: str | None = None) -> str:
+        printed.append(order)
+        return "Printed"
+
+    script = [ol.Call("print_label", {"order": 7, **extra}) for extra in extras * 10]
+    run = agent_with(print_label, *script, grant=["print_label"]).run("Go")
+    assert (len(printed), run.outcome) == (runs, "loop")
+
+
 def test_a_write_that_returns_a_new_receipt_each_time_is_no_poll():
     def run(*queries):
         receipts = itertools.count()
@@ -87,10 +111,12 @@ def test_a_write_that_returns_a_new_receipt_each_time_is_no_poll():
     assert refused(run("test", "edit a", "test", "edit b", "test", "edit c", "test")) == []
 
 
-@given(st.lists(st.sampled_from(["a", "A ", "b", "c", "d"]), max_size=14), st.integers(1, 3), st.integers(1, 6))
+@given(st.lists(st.sampled_from([None, "a", "A ", "b", "c", "d"]), max_size=14), st.integers(1, 3), st.integers(1, 6))
 def test_the_quick_look_lets_no_call_past_that_the_guard_objects_to(queries, repeats, window):
     guard = ol.LoopGuard(repeats, window, patience=99)
-    run = agent_with(search(), *asking(*queries), "Done", loop_guard=guard).run("Go")
+    tool = ol.tool(lambda query="a": "Nothing found.", name="search", effect="read")
+    calls = [ol.Call("search", {"query": query} if query else {}) for query in queries]
+    run = agent_with(tool, *calls, "Done", loop_guard=guard).run("Go")
 
     async def objected_to():
         before = [(call, run.steps[: call.step - 1]) for step in run.steps for call in step.calls]
