@@ -7,6 +7,7 @@ from typing import Any
 from orkas_lab.errors import InputError
 from orkas_lab.journal.records import CallRecord
 from orkas_lab.kernel.fold import Fold
+from orkas_lab.kernel.lazy_state import lazy_state
 from orkas_lab.kernel.machine import Status
 from orkas_lab.kernel.state import ExecutionState
 
@@ -85,7 +86,7 @@ class Breakpoints:
             if point.when is not None:
                 held = point._held
                 try:
-                    point._held = bool(point.when(fold.state()))
+                    point._held = bool(point.when(lazy_state(fold)))
                 except Exception as error:
                     point.enabled = False
                     return f"Breakpoint {point} raised {error!r} and is now off"

@@ -92,7 +92,7 @@ class ExecutionState(msgspec.Struct, frozen=True):
         return msgspec.json.decode(self.to_json(), type=dict[str, Any])
 
     def to_json(self) -> str:
-        return msgspec.json.encode(self).decode()
+        return msgspec.json.encode(self, enc_hook=list).decode()  # A breakpoint's state has lazy lists.
 
     @classmethod
     def from_json(cls, text: str | bytes) -> "ExecutionState":

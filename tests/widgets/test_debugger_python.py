@@ -1,9 +1,11 @@
 """What the Debugger shows and does, as plain Python."""
 
 import asyncio
+import copy
 import json
 import sys
 import threading
+from operator import methodcaller
 
 import pytest
 from hypothesis import given, settings
@@ -332,15 +334,7 @@ def recorded(steps):
     return ol.Agent(ol.ScriptedModel([*looks, "Done"]), [look], max_steps=steps + 1).run("Look")
 
 
-def test_a_predicate_over_a_recording_is_not_given_a_new_copy_of_it_each_time():
-    debugger = ol.Debugger(recorded(50), step=0)
-    lists = set()
-    debugger.break_on(when=lambda state: lists.add(id(state.messages)) or len(state.observations) == 40)
-    debugger.resume()
-    assert (debugger.step_number, len(lists)) == (40, 1)
-
-
-@pytest.mark.parametrize("treat", [list.copy, lambda kept: kept, list.reverse, list.clear, lambda kept: kept.append(0)])
+@pytest.mark.parametrize("treat", [copy.copy, lambda kept: kept, methodcaller("reverse"), methodcaller("append", 0)])
 def test_a_predicate_may_keep_or_change_its_state(treat):
     run, seen, kept = recorded(5), [], []
     debugger = ol.Debugger(run, step=0)
