@@ -12,7 +12,7 @@ from orkas_lab.connectors.link import describe
 from orkas_lab.connectors.metrics import distribution
 from orkas_lab.connectors.placeholders import as_text
 from orkas_lab.errors import InputError, OrkasError, ToolError
-from orkas_lab.journal.masking import mask_text
+from orkas_lab.journal.masking import masked_start
 from orkas_lab.terminal import printable_lines
 
 if TYPE_CHECKING:
@@ -120,7 +120,7 @@ async def check(
 async def _step(report: Report, name: str, probe: Probe) -> bool:
     started = time.perf_counter()
     try:
-        ok, detail = True, mask_text(as_text(await probe()))[:LONGEST_DETAIL]
+        ok, detail = True, masked_start(as_text(await probe()), LONGEST_DETAIL)
     except OrkasError as error:
         ok, detail = False, describe(error)
     report.steps.append(Step(name, ok, 1000 * (time.perf_counter() - started), detail))

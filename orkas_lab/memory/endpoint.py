@@ -7,7 +7,7 @@ from typing import Any
 from urllib.parse import parse_qsl, urlsplit
 
 from orkas_lab.journal.addresses import add_url_secrets, is_url
-from orkas_lab.journal.masking import add_secret, mask_text
+from orkas_lab.journal.masking import add_secret, masked_start
 from orkas_lab.journal.values import estimate_tokens
 from orkas_lab.memory.embedder import Embedder, Kind
 from orkas_lab.memory.errors import EmbedderError
@@ -57,8 +57,9 @@ class OpenAIEmbedder(Embedder):
                 answer = self._ask(batch)
                 vectors += [item.embedding for item in sorted(answer.data, key=lambda item: item.index or 0)]
             except (openai.OpenAIError, AttributeError, TypeError, ValueError) as error:
+                cause = masked_start(str(error), 500)
                 raise EmbedderError(
-                    f"{self.name} at {urlsplit(self._url).hostname} gave no embeddings: {mask_text(str(error))[:500]}\n"
+                    f"{self.name} at {urlsplit(self._url).hostname} gave no embeddings: {cause}\n"
                     "Check the model's name, the key, and that base_url ends like /v1."
                 ) from None
         return vectors

@@ -11,7 +11,7 @@ import msgspec
 import traitlets
 
 from orkas_lab.errors import InputError, OrkasError
-from orkas_lab.journal.masking import mask_text
+from orkas_lab.journal.masking import masked_start
 from orkas_lab.widgets.bundle import bundle
 from orkas_lab.widgets.fallback import Fallback, one_line
 from orkas_lab.widgets.trees import FIRST_CHARACTERS, Trees
@@ -40,7 +40,7 @@ def request_handler(owner: object, name: str) -> Any:
 
 def describe(error: BaseException) -> str:
     """An exception as a sentence for the view."""
-    return mask_text(str(error) if isinstance(error, OrkasError) else f"{type(error).__name__}: {error}")[:2_000]
+    return masked_start(str(error) if isinstance(error, OrkasError) else f"{type(error).__name__}: {error}", 2_000)
 
 
 def _plain(value: Any) -> Any:

@@ -6,7 +6,7 @@ import msgspec
 
 from orkas_lab.analysis.experiments.checking import Failure
 from orkas_lab.journal.events import CallError
-from orkas_lab.journal.masking import mask_text
+from orkas_lab.journal.masking import masked_start
 from orkas_lab.kernel.fold import Fold
 from orkas_lab.kernel.run import Run
 from orkas_lab.models.failures import says_overflow
@@ -42,7 +42,7 @@ def measure(runs: Sequence[Run], failure: Failure | None, is_timed: bool) -> Res
         [run.id for run in runs],
         passed,
         failure.cause if failure else None,
-        mask_text(failure.detail)[:_LONGEST_DETAIL] if failure else None,
+        masked_start(failure.detail, _LONGEST_DETAIL) if failure else None,
         sum(len(fold.steps) for fold in folds),
         sum(fold.usage.total_tokens or 0 for fold in folds) if is_counted else None,
         ended - began if is_timed and began and ended else None,
