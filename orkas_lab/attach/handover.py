@@ -16,7 +16,7 @@ from orkas_lab.gateway.tool import Tool
 from orkas_lab.journal.masking import holds_mask
 from orkas_lab.journal.records import CallRecord, finish_text
 from orkas_lab.journal.values import Call, Message
-from orkas_lab.kernel.branches import Branches, is_twin
+from orkas_lab.kernel.branches import Branches, is_by_person, is_reused, is_twin
 from orkas_lab.kernel.executing import at
 from orkas_lab.kernel.permission import MASKED, Review, permission
 from orkas_lab.traces.fields import Json
@@ -114,7 +114,7 @@ class Handover:
         self.handed = [
             Handed(record, call.id, call.arguments)
             for record, call in zip(step.calls, calls, strict=True)
-            if record.source != "supplied"
+            if not is_by_person(record)
         ]
         changed = None
         if any(call.edited_by for call in step.calls):
@@ -122,7 +122,7 @@ class Handover:
         if len(self.handed) < len(calls):
             transcript.override(step.message, api.reply_entry(changed or asker.reply), is_unseen=not self.handed)
             for record, call in zip(step.calls, calls, strict=True):
-                if record.source == "supplied":
+                if is_by_person(record):
                     transcript.override(self._place(record), self._result(record, call.id), is_unseen=True)
             left = tuple(calls[handed.call.index] for handed in self.handed)
             changed = api.with_decision(asker.reply, replace(asker.decision, calls=left))
@@ -153,7 +153,7 @@ class Handover:
                 self.log.emit("CallFinished", at(call, **_outcome(handed, found and found.message)))
             if found is not None:
                 transcript.expect(self._place(call), found)
-                if call.source == "recorded" and found.message.content != self.log.masker.reveal(call.shown):
+                if is_reused(call) and found.message.content != self.log.masker.reveal(call.shown):
                     transcript.override(self._place(call), self._result(call, handed.id))
         self.handed = []
 

@@ -10,6 +10,7 @@ from orkas_lab.attach.edits import resolve
 from orkas_lab.attach.exchange import Exchange
 from orkas_lab.journal.records import CallRecord, Step
 from orkas_lab.journal.values import Call, Decision, Message
+from orkas_lab.kernel.branches import is_by_person
 from orkas_lab.kernel.divergence import Divergence, in_configuration, in_messages
 from orkas_lab.kernel.log import RunLog
 from orkas_lab.kernel.review import person
@@ -119,7 +120,7 @@ class Playback:
         calls = self.steps[call.step - 1].calls if call.step <= self.kept else []
         before = calls[call.index] if call.index < len(calls) else None
         is_same = before is not None and (before.tool, before.arguments) == (call.tool, call.arguments)
-        return before.finish if before and is_same and before.source == "supplied" and not before.started else None
+        return before.finish if before and is_same and is_by_person(before) and not before.started else None
 
 
 def _wording(messages: list[Message], indexes: list[int]) -> list[Message]:

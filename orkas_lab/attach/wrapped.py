@@ -17,6 +17,7 @@ from orkas_lab.gateway.failures import describe
 from orkas_lab.gateway.tool import Tool
 from orkas_lab.journal.conversion import to_json
 from orkas_lab.journal.records import as_text
+from orkas_lab.kernel.branches import is_reused
 
 KEPT_OUTCOMES = 10_000
 
@@ -84,7 +85,7 @@ class _Call:
                 self._refuse_in_fork("it was handed over as a read")
             with relay.writing():
                 relay.handover.answer_from_recording(handed.call, tool)
-        return handed.call.source == "recorded"
+        return is_reused(handed.call)
 
     def _refuse_in_fork(self, reason: str) -> None:
         tool = self.tool

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from operator import itemgetter
 from typing import Any
 
+from orkas_lab.gateway.defaults import defaults_of
 from orkas_lab.gateway.registry import Registry
 from orkas_lab.gateway.tool import Tool
 from orkas_lab.journal.events import Event
@@ -29,11 +30,21 @@ def origin(call: CallRecord) -> str:
     return str(call.finish.get("recording") or f"{call.trace_id}:{call.step}.{call.index}")
 
 
+def is_reused(call: CallRecord) -> bool:
+    """Whether it was answered with the outcome of another branch's call."""
+    return call.source == "recorded" or "recording" in call.finish
+
+
+def is_by_person(call: CallRecord) -> bool:
+    """Whether a person answered this very call, and not the one whose outcome it reuses."""
+    return call.source == "supplied" and not is_reused(call)
+
+
 def as_recording(call: CallRecord) -> dict[str, Any]:
-    """The outcome of a finished call, to answer another with."""
-    kept = ("result", "error", "conversion", "code", *(() if "shortened" in call.finish else ("shown",)))
+    """The outcome of a finished call, to answer another with. What a person supplied stays theirs."""
+    kept = ("result", "error", "conversion", "code", "by", *(() if "shortened" in call.finish else ("shown",)))
     return {key: call.finish[key] for key in kept if key in call.finish} | {
-        "source": "recorded",
+        "source": "supplied" if call.source == "supplied" else "recorded",
         "recording": origin(call),
     }
 
@@ -171,7 +182,7 @@ class Branches:
                 for call in step.calls:
                     if call.finished_at is None or _is_among(call, self.log.events):
                         continue
-                    has_outcome = _really_ran(call) or call.source in ("recorded", "cached")
+                    has_outcome = _really_ran(call) or call.source == "cached" or is_reused(call)
                     if has_outcome and origin(call) not in self._orders:
                         self._add(step, call, registry)
 
@@ -229,9 +240,7 @@ def _may_have_run(call: CallRecord) -> bool:
 
 def arguments_key(arguments: Any, spec: ToolSpec | None) -> bytes:
     """The same for two calls that the tool cannot tell apart, as when one spells out a default."""
-    if spec is not None and isinstance(arguments, dict):
-        fields = spec.parameters.get("properties", {}).items()
-        defaults = {name: field["default"] for name, field in fields if isinstance(field, dict) and "default" in field}
+    if (defaults := defaults_of(spec)) and isinstance(arguments, dict):
         arguments = {
             name: value
             for name, value in arguments.items()

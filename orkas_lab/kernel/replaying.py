@@ -11,7 +11,7 @@ from orkas_lab.journal.masking import holds_mask
 from orkas_lab.journal.records import CallRecord, Step
 from orkas_lab.journal.values import Message
 from orkas_lab.kernel.acting import Actor
-from orkas_lab.kernel.branches import Branches, as_recording
+from orkas_lab.kernel.branches import Branches, as_recording, is_by_person
 from orkas_lab.kernel.divergence import Divergence, in_call, in_configuration, in_instructions, in_messages
 from orkas_lab.kernel.executing import Executor, at
 from orkas_lab.kernel.forking import fork_point, reopen, system_message
@@ -153,7 +153,7 @@ class _Replayer:
 
 def _decided_outside_the_gateway(call: CallRecord) -> bool:
     """By a person or by circumstance, neither of which today's code can change."""
-    return call.source == "supplied" or (call.error is not None and call.error["kind"] in ("busy", "cancelled"))
+    return is_by_person(call) or (call.error is not None and call.error["kind"] in ("busy", "cancelled"))
 
 
 def _gather(log: RunLog, parts: list[PromptPart] | None, count: int) -> list[Message]:

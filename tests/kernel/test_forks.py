@@ -227,3 +227,17 @@ def test_a_loaded_forks_instructions_pass_to_its_fork_unless_the_agent_has_new_o
     agent = shop.agent(LOOK, "Done", instructions="Old")
     loaded = ol.Journal().run(agent.run("Go").fork(0, instructions="Fixed").id)
     assert loaded.fork(1, agent=agent.but(instructions=given)).prompt_at(2).instructions == used
+
+
+@pytest.mark.parametrize("call", [LOOK, PAY])
+def test_an_edited_result_stays_supplied_in_the_forks_that_reuse_it(shop, call):
+    agent = shop.agent(call, "Done", grant=["pay"])
+    edited = agent.run("Go").fork(1, result="mine")
+    child = edited.fork(0)
+    for run in (child, child.fork(0)):
+        [reused] = run.steps[0].calls
+        assert (reused.result, reused.source) == ("mine", "supplied")
+        assert reused.finish["by"] == edited.steps[0].calls[0].finish["by"]
+        assert run.replay(agent).divergence is None
+    assert child.fork(0, agent=shop.agent(PAY, PAY, "Done", grant=["pay"])).pending
+    assert len(shop.looked + shop.paid) == 1
