@@ -37,22 +37,21 @@ class Inbox(Sequence[PendingCall]):
 
     def approve(self, call: PendingCall, arguments: dict[str, Any] | None = None, *, by: str | None = None) -> TeamRun:
         """Let this one call run once, with these `arguments` if any are given."""
-        return self._go_on(self.run_of(call).approve(call, arguments, by=by, go=None))
+        return self._go_on(call, lambda run: run.approve(call, arguments, by=by, go=None))
 
     def reject(self, call: PendingCall, reason: str = "", *, by: str | None = None) -> TeamRun:
         """Do not run the call. The model is told the reason."""
-        run = self.run_of(call)
-        if call.reason == "input":
+        if isinstance(call, PendingCall) and call.reason == "input":
             return self.answer(call, None, by=by)
-        return self._go_on(run.reject(call, reason, by=by, go=None))
+        return self._go_on(call, lambda run: run.reject(call, reason, by=by, go=None))
 
     def settle(self, call: PendingCall, happened: bool, result: Any = None, *, by: str | None = None) -> TeamRun:
         """Answer a write of unknown outcome: go on if it happened, and run it if it did not."""
-        return self._go_on(self.run_of(call).settle(call, happened, result, by=by, go=None))
+        return self._go_on(call, lambda run: run.settle(call, happened, result, by=by, go=None))
 
     def supply(self, call: PendingCall, result: Any, *, by: str | None = None) -> TeamRun:
         """Give the model this result without running the call."""
-        return self._go_on(self.run_of(call).supply(call, result, by=by, go=None))
+        return self._go_on(call, lambda run: run.supply(call, result, by=by, go=None))
 
     def answer(self, call: PendingCall, value: Any, *, by: str | None = None) -> TeamRun:
         """Answer the question that a running tool has asked. None declines."""
@@ -72,8 +71,10 @@ class Inbox(Sequence[PendingCall]):
             raise InputError(f"Name the call with an entry of team.inbox, not {call!r}.")
         return self._exchange.run(call.run_id)
 
-    def _go_on(self, run: TeamRun) -> TeamRun:
-        self._serve()
+    def _go_on(self, call: PendingCall, answer: Callable[[TeamRun], object]) -> TeamRun:
+        run = self.run_of(call)
+        self._serve()  # First, or a team that this one replaces could see the answer and run its old code.
+        answer(run)
         self._exchange.wake(run)
         return run
 

@@ -204,6 +204,27 @@ def test_a_team_made_again_takes_the_place_of_the_old_one(make_team):
         old.run("lead", "more")
 
 
+def test_a_replaced_team_has_retired_by_the_time_that_an_answer_can_be_seen(make_team):
+    old = make_team(clerk([], grant=[]))
+    old.run("clerk", "tea")
+    new, old_workers = make_team(clerk([], grant=[])), []
+    [call] = new.inbox
+    run = new.find(call.run_id)
+    run.subscribe(lambda: old_workers.append(old._service._worker))
+    new.wait(new.inbox.approve(call), PATIENCE)
+    assert set(old_workers) == {None}
+
+
+def test_a_closed_team_records_no_answer(make_team):
+    team = make_team(clerk([], grant=[]))
+    run = team.run("clerk", "tea")
+    [call] = team.inbox
+    team.close()
+    with pytest.raises(ol.TeamError, match="is closed"):
+        team.inbox.approve(call)
+    assert run.pending == [call]
+
+
 def test_a_further_message_and_the_async_forms(make_team):
     team = make_team(agent("lead", "hello", ask("writer"), last_said), agent("writer", "text"))
     run = asyncio.run(team.arun("lead", "hi"))
