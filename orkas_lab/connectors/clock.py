@@ -4,6 +4,8 @@ import asyncio
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+_LAST_TURNS, _TURN_SECONDS = 50, 0.001
+
 
 class Clock:
     """It stands still while a person is being asked, and rings early if the link is lost."""
@@ -27,8 +29,8 @@ class Clock:
 
     def ring(self, lost: str) -> None:
         self.lost = lost
-        # An answer that came just before the loss is still on its way through the loop.
-        self._move(self._now() + 0.05)
+        self._move(None)
+        self._ring_after(_LAST_TURNS)
 
     @contextmanager
     def paused(self) -> Iterator[None]:
@@ -42,6 +44,13 @@ class Clock:
             self._pauses -= 1
             if not self._pauses and not self.lost:
                 self._move(self._now() + self._left)
+
+    def _ring_after(self, turns: int) -> None:
+        """An answer may still be on its way through the loop. One timer would run out while the process is held up."""
+        if turns and not self._over:
+            asyncio.get_running_loop().call_later(_TURN_SECONDS, self._ring_after, turns - 1)
+        else:
+            self._move(self._now())
 
     def _move(self, deadline: float | None) -> None:
         if not self._over and not self._timeout.expired():

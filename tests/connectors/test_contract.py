@@ -234,6 +234,18 @@ def test_closing_fails_what_is_in_flight():
         call.result()
 
 
+def test_an_answer_that_came_before_the_loss_outlasts_a_stall_of_the_loop():
+    class Stalled(Peer):
+        async def receive(self, request):
+            self.link.lose("hung up.")
+            for _ in range(3):
+                time.sleep(0.06)  # As when the machine is busy with something else.
+                await asyncio.sleep(0)
+            return "done"
+
+    assert Stalled().call("hold") == "done"
+
+
 @pytest.mark.parametrize("options", [{"says": {"rate_limit": 100}}, {"says": {"rate_limit": 1e6}, "rate_limit": 100}])
 def test_the_lower_rate_limit_spaces_requests(options):
     peer = Multiplexer(**options)
