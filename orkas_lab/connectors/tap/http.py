@@ -109,11 +109,11 @@ def tap_http(
     listener = loopback.listen(port, "--port")
     recorder = Recorder(path)
     server = loopback.quiet_server(HttpTap(address, token, recorder, partial(recorder.start, target, name, "http")))
-    announce(f"http://127.0.0.1:{listener.getsockname()[1]}/{token}")
     # Uvicorn raises the signal again once it has stopped, and the last frames must still be written.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
         with suppress(KeyboardInterrupt):
+            announce(f"http://127.0.0.1:{listener.getsockname()[1]}/{token}")
             server.run([listener])
     finally:
         recorder.close()
