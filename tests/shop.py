@@ -1,5 +1,7 @@
 """Small tools that count their calls, for tests of the runtime."""
 
+import sys
+import threading
 import time
 
 import orkas_lab as ol
@@ -42,3 +44,8 @@ def eventually(condition, seconds=60):
         assert time.monotonic() < deadline, "the condition never held"
         time.sleep(0.005)
     return value
+
+
+def main_thread_waits():
+    """Whether the test has got as far as blocking, which is where it expects an interrupt."""
+    return sys._current_frames()[threading.main_thread().ident].f_code is threading.Condition.wait.__code__

@@ -18,6 +18,7 @@ from orkas_lab.attach.apis import APIS
 from orkas_lab.attach.apis.base import labelled
 from orkas_lab.models.base import Progress
 from tests.attach.loop import ask, converse, http, in_thread
+from tests.connectors.peers import free_port
 from tests.models.mock_api import Fail, Hang, MockApi, Raw, Say
 from tests.shop import eventually
 
@@ -289,8 +290,7 @@ def test_a_program_elsewhere_is_forked_by_starting_it_again(api, till):
 
 
 def test_closing_refuses_what_is_held_and_a_cell_run_again_takes_its_port_back(api):
-    with ol.intercept(api.url) as probe:
-        port = httpx2.URL(probe.base_url).port
+    port = free_port()
     first = ol.intercept(api.url, paused=True, port=port)
     held = in_thread(ask, first.base_url, HELLO)
     run = first.next_run()

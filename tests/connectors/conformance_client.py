@@ -13,6 +13,9 @@ from mcp.client import oauth
 
 import orkas_lab as ol
 
+PATIENCE = 200
+"""All the clients start at once and at a low priority, so any of them can be kept waiting for long."""
+
 visits = []
 
 
@@ -24,15 +27,16 @@ async def open_url(url):
 
     async def visit():
         async with httpx2.AsyncClient(follow_redirects=True, event_hooks={"request": [stay_local]}) as browser:
-            await browser.get(url)
+            await browser.get(url, timeout=PATIENCE)
 
     visits.append(asyncio.create_task(visit()))
 
 
 def issuer_of(url):
     """A user would know it. The suite gives it only through the server's metadata."""
-    challenge = httpx2.post(url, json={"jsonrpc": "2.0", "id": 0, "method": "ping"}).headers["www-authenticate"]
-    return httpx2.get(challenge.split('resource_metadata="')[1].split('"')[0]).json()["authorization_servers"][0]
+    refusal = httpx2.post(url, json={"jsonrpc": "2.0", "id": 0, "method": "ping"}, timeout=PATIENCE)
+    metadata = refusal.headers["www-authenticate"].split('resource_metadata="')[1].split('"')[0]
+    return httpx2.get(metadata, timeout=PATIENCE).json()["authorization_servers"][0]
 
 
 def auth_for(scenario, url, given):
@@ -51,7 +55,7 @@ def auth_for(scenario, url, given):
             "audience": client["issuer"],
             "resource": url,
         }
-        return httpx2.post(given["idp_token_endpoint"], data=form).json()["access_token"]
+        return httpx2.post(given["idp_token_endpoint"], data=form, timeout=PATIENCE).json()["access_token"]
 
     if not scenario.startswith("auth/"):
         return None
@@ -71,6 +75,6 @@ def auth_for(scenario, url, given):
 
 url, scenario = sys.argv[-1], os.environ["MCP_CONFORMANCE_SCENARIO"]
 auth = auth_for(scenario, url, json.loads(os.environ.get("MCP_CONFORMANCE_CONTEXT", "{}")))
-with ol.mcp(url, auth=auth, ask=lambda message, schema: {}, connect_timeout=200, timeout=200) as server:
+with ol.mcp(url, auth=auth, ask=lambda message, schema: {}, connect_timeout=PATIENCE, timeout=PATIENCE) as server:
     for name in server.capabilities().operations:
         server.call(name, {"a": 5, "b": 3} if name == "add_numbers" else {})

@@ -1,13 +1,12 @@
 import asyncio
 import os
 import signal
-import sys
 import threading
 
 import pytest
 
 import orkas_lab as ol
-from tests.shop import LOOK, PAY, agent_with, eventually
+from tests.shop import LOOK, PAY, agent_with, eventually, main_thread_waits
 
 
 def test_a_tool_breakpoint_pauses_before_the_call(shop):
@@ -66,7 +65,7 @@ def test_an_interrupt_pauses_the_run_and_keeps_the_writes_result():
     @ol.tool(effect="write")
     def send() -> str:
         calls.append(1)
-        eventually(lambda: "wait" in main_stack())
+        eventually(main_thread_waits)
         os.kill(os.getpid(), signal.SIGINT)
         release.wait(60)
         return "sent"
@@ -81,10 +80,6 @@ def test_an_interrupt_pauses_the_run_and_keeps_the_writes_result():
     eventually(lambda: not run.pending)
     eventually(lambda: not run.store.is_claimed(run.id))
     assert (agent.resume(run.id).output, calls) == ("Done", [1])
-
-
-def main_stack():
-    return sys._current_frames()[threading.main_thread().ident].f_code.co_name
 
 
 def test_streamed_text_never_shows_part_of_a_credential():

@@ -78,7 +78,8 @@ def test_settings_pass_through_and_are_recorded_without_secrets(api, make):
     assert "a-key-of-mine" not in repr(model)
 
 
-def test_steps_and_models_share_one_connection(api, make):
+def test_steps_and_models_share_one_connection(api, make, monkeypatch):
+    monkeypatch.setattr("orkas_lab.models.transport.DRAIN_TIMEOUT", 60)  # A stream whose end comes late is dropped.
     api.script += ["One.", "Two.", "Three."]
     model = make(api)
     for same in (model, make(api), pickle.loads(pickle.dumps(model))):

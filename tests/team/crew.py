@@ -1,4 +1,4 @@
-"""A team for worker processes. Its tools leave their marks in files, and wait while a file named "hold" exists."""
+"""A team for worker processes. Each tool leaves its marks in a file, and waits while its `hold` file exists."""
 
 import asyncio
 import json
@@ -20,10 +20,14 @@ def marks():
     return Path("marks").read_text().split() if Path("marks").exists() else []
 
 
+def hold(name):
+    return Path(f"{name}.hold")
+
+
 async def work(name):
     mark(f"{name}:began")
     await asyncio.sleep(0.02)
-    while Path("hold").exists() and Path("hold").read_text() == name:
+    while hold(name).exists():
         await asyncio.sleep(0.01)
     mark(f"{name}:ended")
     return f"{name} done"

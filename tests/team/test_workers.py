@@ -1,5 +1,6 @@
 """Real worker processes that are killed, frozen and stopped."""
 
+import os
 import signal
 import subprocess
 import sys
@@ -12,13 +13,13 @@ import orkas_lab as ol
 from benchmarks.team_trial import trial
 from orkas_lab.cli.worker import load_team
 from tests.shop import eventually
-from tests.team.crew import make, marks
+from tests.team.crew import hold, make, marks
 from tests.team.parts import PATIENCE, children, on_redis
 
 
 def hold_in(workers, tool, task):
     """A delegated task, and the worker in which it is stuck."""
-    Path("hold").write_text(tool)
+    hold(tool).touch()
     team, worker = workers.team(), workers.start()
     run = team.submit("lead", task, grant=["pay"])
     eventually(lambda: f"{tool}:began" in marks())
@@ -33,7 +34,7 @@ def kill(worker):
 def test_a_dead_workers_task_is_resumed_and_not_restarted(workers):
     team, run, worker = hold_in(workers, "print", "pay print")
     kill(worker)
-    Path("hold").unlink()
+    hold("print").unlink()
     with team.serve():
         assert team.wait(run, PATIENCE).output == "print done"  # Its lock has lapsed too.
     assert marks() == ["pay:began", "pay:ended", "print:began", "print:began", "print:ended"]
@@ -42,7 +43,7 @@ def test_a_dead_workers_task_is_resumed_and_not_restarted(workers):
 def test_a_write_cut_off_by_a_takeover_waits_to_be_settled(workers):
     team, run, worker = hold_in(workers, "pay", "pay")
     kill(worker)
-    Path("hold").unlink()
+    hold("pay").unlink()
     with team.serve():
         team.wait(run, PATIENCE)
         [call] = team.inbox
@@ -56,7 +57,8 @@ def test_a_superseded_worker_that_wakes_reports_its_write_and_nothing_is_repeate
     workers.options["lease"] = 1.0
     team, run, worker = hold_in(workers, "pay", "pay look")
     worker.send_signal(signal.SIGSTOP)
-    Path("hold").unlink()
+    os.waitpid(worker.pid, os.WUNTRACED)  # Its threads run on until one of them has taken the signal.
+    hold("pay").unlink()
     with team.serve():
         [call] = eventually(lambda: list(team.wait(run, PATIENCE) and team.inbox))
         with pytest.raises(ol.RunStateError, match="still running"):
@@ -71,7 +73,7 @@ def test_a_stopped_worker_puts_its_work_back(workers):
     team, run, worker = hold_in(workers, "look", "look")
     assert [info.agents for info in team.workers] == [("lead", "hand", "thinker")]
     worker.terminate()
-    Path("hold").unlink()
+    hold("look").unlink()
     assert worker.wait(PATIENCE) == 0
     assert (team.workers, "look:ended" in marks()) == ([], True)
     with team.serve():
@@ -107,7 +109,7 @@ def test_locks_and_the_quota_hold_across_workers(workers):
 
 @pytest.mark.parametrize("where", ["embedded"], indirect=True)
 def test_a_task_that_kills_its_workers_is_set_aside_alone(workers):
-    Path("hold").write_text("look")
+    hold("look").touch()
     team = workers.team()
     bystander = team.submit("hand", "look")
     worker = workers.start()
@@ -115,7 +117,7 @@ def test_a_task_that_kills_its_workers_is_set_aside_alone(workers):
     team.submit("hand", "crash")
     while not team.dead_letters:
         if marks().count("crash") >= 2:
-            Path("hold").unlink(missing_ok=True)
+            hold("look").unlink(missing_ok=True)
         if worker.poll() is not None:
             worker = workers.start()
         eventually(lambda worker=worker: team.dead_letters or worker.poll() is not None)
@@ -135,12 +137,12 @@ def test_on_the_embedded_bus_one_process_serves_an_agent(workers):
 
 def test_an_outage_that_outlasts_the_patience_of_a_call_loses_nothing(start_redis, monkeypatch):
     monkeypatch.setattr("orkas_lab.team.redis_link.PATIENCE", 0.2)
-    Path("hold").write_text("pay")
+    hold("pay").touch()
     with start_redis() as server, make(bus=server.url, lease=1.0) as team:
         run = team.submit("lead", "pay print", grant=["pay"])
         eventually(lambda: "pay:began" in marks())
         server.kill()
-        Path("hold").unlink()
+        hold("pay").unlink()
         eventually(lambda: team._bus._link.undone)
         with pytest.raises(ol.JournalError, match="does not answer"):
             team.submit("lead", "look")

@@ -91,8 +91,9 @@ def test_a_live_server_is_called_from_its_form_and_an_edited_call_is_resent(lab)
 def test_frames_appear_while_a_cell_is_busy(lab, tmp_path):
     output = lab.run("import orkas_lab as ol\nol.McpInspector('trace.jsonl', follow=True)")
     expect(output.get_by_text("No frames yet")).to_be_visible()
-    lab.run("import os, time\nwhile not os.path.exists('done'): time.sleep(0.01)", wait=False)
+    wait = "import os, time\nprint('busy', flush=True)\nwhile not os.path.exists('done'): time.sleep(0.01)"
     try:
+        expect(lab.run(wait, wait=False)).to_contain_text("busy")
         write([*opening(), call(2)], start=4e9)
         expect(output.get_by_role("option", name="find")).to_contain_text("pending")
     finally:

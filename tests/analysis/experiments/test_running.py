@@ -13,6 +13,7 @@ import pytest
 import orkas_lab as ol
 from tests.analysis.experiments.payroll import NAMES, paid, payer
 from tests.needs import ROOT
+from tests.shop import eventually, main_thread_waits
 
 
 def parrot(**settings):
@@ -73,10 +74,11 @@ def test_the_bar_counts_trials(capsys):
 
 
 def test_an_interrupt_lets_the_write_finish_and_a_second_run_repeats_none():
-    release, ended = threading.Event(), threading.Event()
+    release = threading.Event()
 
     def interrupt(name):
         if name == "cy":
+            eventually(main_thread_waits)
             _thread.interrupt_main()
             release.wait(60)
 
@@ -87,8 +89,7 @@ def test_an_interrupt_lets_the_write_finish_and_a_second_run_repeats_none():
     [held] = experiment.run().waiting
     assert (held.pending[0].reason, experiment.done) == ("unknown_outcome", 5)
     release.set()
-    while held.pending:
-        ended.wait(0.01)
+    eventually(lambda: not held.pending)
     trials = experiment.run().trials
     assert trials.passed.all() and paid("book") == NAMES
     assert trials.seconds.isna().tolist() == [name == "cy" for name in NAMES]

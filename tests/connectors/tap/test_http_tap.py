@@ -1,5 +1,4 @@
 import json
-import os
 import socket
 import subprocess
 import sys
@@ -9,11 +8,11 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
 import httpx2
-import psutil
 import pytest
 
 import orkas_lab as ol
 from tests.analysis.mcp.traffic import answer, call, progress
+from tests.connectors.peers import NOTES, free_port, listening
 
 TOKEN = "notes-token-for-tests"
 FIRST_EVENT = f": hello\r\n\r\nevent: message\r\ndata: {json.dumps(progress(1, 1)[1])}\r\n\r\n".encode()
@@ -59,7 +58,7 @@ def test_a_stream_passes_as_it_comes_and_only_under_the_token(streaming):
     body = json.dumps(call(1, token=1)[1]).encode()
     with tap(streaming.url) as address:
         assert address.startswith("http://127.0.0.1:")
-        assert httpx2.post(address.rpartition("/")[0] + "/mcp", content=body).status_code == 404
+        assert httpx2.post(address.rpartition("/")[0] + "/mcp", content=body, timeout=60).status_code == 404
         with httpx2.stream(
             "POST", address, content=body, headers={"Authorization": f"Bearer {TOKEN}"}, timeout=60
         ) as reply:
@@ -96,22 +95,14 @@ def test_a_server_that_is_down_is_named_to_the_host_and_in_the_trace():
 
 
 def test_a_real_server_in_both_generations_of_the_protocol():
-    with socket.create_server(("127.0.0.1", 0)) as spare:
-        port = spare.getsockname()[1]
-    command = [sys.executable, "-m", "orkas_lab.demo.mcp_server", "--port", str(port)]
-    with subprocess.Popen(command, env=os.environ | {"NOTES_TOKEN": TOKEN}) as server:
-        try:
-            while not any(each.status == "LISTEN" for each in psutil.Process(server.pid).net_connections()):
-                with pytest.raises(subprocess.TimeoutExpired):
-                    server.wait(0.05)
-            with tap(f"http://127.0.0.1:{port}/mcp") as address:
-                for revision in ("2025-06-18", "2026-07-28"):
-                    with ol.mcp(
-                        address, headers={"Authorization": f"Bearer {TOKEN}"}, protocol_version=revision
-                    ) as notes:
-                        notes.call("reindex", {"seconds": 0.01}, on_chunk=id)
-        finally:
-            server.kill()
+    port = free_port()
+    with (
+        listening([*NOTES, "--port", str(port)], port, NOTES_TOKEN=TOKEN),
+        tap(f"http://127.0.0.1:{port}/mcp") as address,
+    ):
+        for revision in ("2025-06-18", "2026-07-28"):
+            with ol.mcp(address, headers={"Authorization": f"Bearer {TOKEN}"}, protocol_version=revision) as notes:
+                notes.call("reindex", {"seconds": 0.01}, on_chunk=id)
     trace = ol.load_mcp("tap.jsonl")
     calls = trace.calls[trace.calls.method == "tools/call"]
     assert list(calls.status) == ["ok", "ok"]
