@@ -93,17 +93,22 @@ class Sightings:
         self._configuration: Configuration | None = None
         self._defaults: dict[str, dict[str, Any]] = {}
         """By tool, under that configuration."""
+        self._latest: tuple[CallRecord | None, Any, int] = None, None, 0
+        """The call that was last asked about, with its arguments and its mark then."""
 
     def are_enough_for(self, guard: LoopGuard, call: CallRecord, steps: Sequence[Step]) -> bool:
         """When it says no, the guard has no objection."""
         if guard.embedder:
             return True
         before_window = max(0, call.step - guard.window)
+        latest, arguments, mark = self._latest
         for step in steps[max(self._noted, before_window) : call.step - 1]:
             for other in step.calls:
-                self._steps.setdefault(self._mark(other, step), []).append(step.number)
+                is_latest = other is latest and other.arguments is arguments
+                self._steps.setdefault(mark if is_latest else self._mark(other, step), []).append(step.number)
         self._noted = call.step - 1
-        seen = self._steps.get(self._mark(call, steps[call.step - 1]), ())
+        mark = self._mark(call, steps[call.step - 1])
+        self._latest, seen = (call, call.arguments, mark), self._steps.get(mark, ())
         return len(seen) >= guard.repeats and seen[-guard.repeats] > before_window
 
     def _mark(self, call: CallRecord, step: Step) -> int:
