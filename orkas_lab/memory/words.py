@@ -36,8 +36,8 @@ def holders(query: str, texts: Sequence[str]) -> dict[str, list[int]]:
     """For each of the query's terms, the positions of the texts that have it."""
     found: dict[str, list[int]] = {term: [] for term in sorted(set(terms(query)))}
     if len(found) <= FEW_TERMS:
-        folded = list(enumerate(map(_folded, texts)))
-        return {term: [place for place, text in folded if term in text and _has(text, term)] for term in found}
+        padded = [f" {_folded(text)} " for text in texts]
+        return {term: _holders_of(term, padded) for term in found}
     wanted = set(found)
     for place, text in enumerate(texts):
         for term in wanted.intersection(terms(text)):
@@ -45,14 +45,23 @@ def holders(query: str, texts: Sequence[str]) -> dict[str, list[int]]:
     return found
 
 
-def _has(folded: str, term: str) -> bool:
-    """Whether the term's letters stand anywhere as that term, and not only inside another."""
+def _holders_of(term: str, padded: list[str]) -> list[int]:
+    """Texts that share a term mostly spell it alike, so the last spelling is tried first."""
+    places, spelling = [], ""
+    for place, text in enumerate(padded):
+        if term in text and ((spelling and spelling in text) or (spelling := _spelling(term, text))):
+            places.append(place)
+    return places
+
+
+def _spelling(term: str, padded: str) -> str:
+    """The first piece, with its spaces, in which the term's letters stand as that term and not inside another."""
     end = 0
-    while end >= 0 and (start := folded.find(term, end)) >= 0:
-        end = folded.find(" ", start)
-        if term in _terms_between_spaces(folded[folded.rfind(" ", 0, start) + 1 : end if end >= 0 else None]):
-            return True
-    return False
+    while (start := padded.find(term, end)) >= 0:
+        end = padded.find(" ", start)
+        if term in _terms_between_spaces(piece := padded[padded.rfind(" ", 0, start) : end + 1]):
+            return piece
+    return ""
 
 
 def _folded(text: str) -> str:
