@@ -40,7 +40,7 @@ if sys.platform == "linux":
             os.eventfd_write(self._descriptor, 1)
 
         def wait(self) -> None:
-            os.eventfd_read(self._descriptor)
+            os.read(self._descriptor, 8)  # Unlike `eventfd_read`, it goes on waiting after a signal.
             if self._is_confined:
                 _confine(0, self._cores)  # A tool, and all that it starts, may use every core.
 

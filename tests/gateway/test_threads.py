@@ -1,14 +1,16 @@
 import os
+import signal
 import sqlite3
 import subprocess
 import sys
 import threading
+from weakref import WeakSet
 
 import psutil
 import pytest
 
 import orkas_lab as ol
-from orkas_lab.gateway import attempt
+from orkas_lab.gateway import attempt, doorbell
 from orkas_lab.gateway.threads import run_in_thread
 from tests.shop import agent_with, eventually
 
@@ -55,6 +57,34 @@ def test_one_call_after_another_keeps_its_thread():
         return answer
 
     assert results_of(query, 5) == [0, 1, 2, 3, 4]
+
+
+@on_linux
+def test_an_idle_thread_survives_a_signal(monkeypatch):
+    doorbells, heard, woken = [], [], []
+
+    def idle():
+        doorbells.append(doorbell.new_doorbell())
+        doorbells[0].wait()
+        woken.append(1)
+
+    def is_waiting():
+        frame = sys._current_frames()[thread.ident]
+        return frame.f_code.co_name == "wait" and psutil.Process(thread.native_id).status() == psutil.STATUS_SLEEPING
+
+    monkeypatch.setattr(doorbell, "_with_descriptor", WeakSet())  # Earlier threads may have all that are allowed.
+    (thread := threading.Thread(target=idle, daemon=True)).start()
+    eventually(is_waiting)
+    before = signal.signal(signal.SIGUSR1, lambda *_: heard.append(1))
+    try:
+        signal.pthread_kill(thread.ident, signal.SIGUSR1)
+        eventually(lambda: heard)
+    finally:
+        signal.signal(signal.SIGUSR1, before)
+    assert woken == []
+    doorbells[0].ring(False)
+    thread.join(60)
+    assert woken == [1]
 
 
 @on_linux
