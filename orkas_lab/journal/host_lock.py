@@ -10,12 +10,14 @@ from pathlib import Path
 
 from orkas_lab.errors import JournalError
 from orkas_lab.files import private_file
+from orkas_lab.journal.sqlite_files import BUSY_SECONDS
 
 
 class HostLock:
     def __init__(self, journal: Path) -> None:
         path = private_file(journal.with_name(journal.name + "-host"))
-        self._db = sqlite3.connect(path, timeout=1.0, isolation_level=None, check_same_thread=False)
+        # The last process to close the journal keeps others out for as long as it takes to sync the file.
+        self._db = sqlite3.connect(path, timeout=BUSY_SECONDS, isolation_level=None, check_same_thread=False)
         try:
             self._db.executescript("PRAGMA page_size=512; PRAGMA synchronous=OFF; PRAGMA journal_mode=MEMORY")
             self._take(journal)
@@ -26,19 +28,15 @@ class HostLock:
     def _take(self, journal: Path) -> None:
         here = socket.gethostname()
         for _ in range(20):
-            try:
-                holder = self._hold()
-                if holder == here:
-                    return
-                self._db.rollback()
-                if not self._rename(here) and holder is not None and self._hold() == holder:
-                    raise JournalError(
-                        f"{journal} is open on the host {holder}, and SQLite cannot share a file between hosts. "
-                        "Close it there, or give this machine a journal of its own with journal=."
-                    )
-            except sqlite3.OperationalError as error:
-                if error.sqlite_errorcode != sqlite3.SQLITE_BUSY:
-                    raise
+            holder = self._hold()
+            if holder == here:
+                return
+            self._db.rollback()
+            if not self._rename(here) and holder is not None and self._hold() == holder:
+                raise JournalError(
+                    f"{journal} is open on the host {holder}, and SQLite cannot share a file between hosts. "
+                    "Close it there, or give this machine a journal of its own with journal=."
+                )
             self._db.rollback()
         raise JournalError(f"{journal}-host stays locked. Close other programs that use it, and try again.")
 
@@ -64,6 +62,8 @@ class HostLock:
             if error.sqlite_errorcode != sqlite3.SQLITE_BUSY:
                 raise
             return False
+        finally:
+            self._db.execute(f"PRAGMA busy_timeout={BUSY_SECONDS * 1000}")
         return True
 
     def is_last(self) -> bool:

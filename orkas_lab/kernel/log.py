@@ -194,8 +194,10 @@ class RunLog:
             with self.lock:
                 if self._committed < len(self.events):
                     self._reset(self.events[: self._committed])
-                self._claim = None
-            self.store.release(claim)
+            try:
+                self.store.release(claim)
+            finally:
+                self._claim = None  # Last, or another thread would take the store's claim for someone else's.
 
     def notify(self) -> None:
         for listener in self.listeners[:]:

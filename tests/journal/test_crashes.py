@@ -2,11 +2,13 @@ import json
 import subprocess
 import sys
 import textwrap
+import threading
 from pathlib import Path
 
 import pytest
 
 import orkas_lab as ol
+from orkas_lab.journal.host_lock import HostLock
 from tests.needs import ROOT
 from tests.shop import LOOK, eventually
 
@@ -61,6 +63,26 @@ def test_a_second_host_is_refused_while_the_first_has_it_open(shop):
         finally:
             first.kill()
     assert ol.Journal().run(run_id).output == "Done"
+
+
+def test_opening_waits_for_a_process_that_is_slow_to_close(shop):
+    closer = HostLock(Path("runs.db"))
+    assert closer.is_last()
+    threading.Timer(1.5, closer.close).start()
+    assert shop.agent("Done", journal="runs.db").run("Go").output == "Done"
+
+
+def test_a_run_that_is_being_let_go_is_not_taken_for_one_driven_elsewhere(shop, monkeypatch):
+    run = shop.agent("Done").start("Go")
+    release, seen = run.store.release, []
+
+    def look_and_release(claim):
+        seen.append((run.store.is_claimed(run.id), run.log.is_claimed_here))
+        release(claim)
+
+    monkeypatch.setattr(run.store, "release", look_and_release)
+    run.resume()
+    assert (seen, run.log.is_claimed_here) == ([(True, True)], False)
 
 
 def test_a_full_disk_harms_nothing_and_the_run_goes_on_later():
