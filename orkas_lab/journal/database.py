@@ -4,6 +4,7 @@ import os
 import sqlite3
 import threading
 import time
+import weakref
 from contextlib import closing, suppress
 from math import inf
 from pathlib import Path
@@ -39,8 +40,11 @@ COMMIT;
 class Database:
     """`with database as db:` gives the connection to one thread at a time, and turns failures into `JournalError`."""
 
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, owner: object) -> None:
+        """It closes when `owner` is collected."""
         self.path = path
+        self._owner = weakref.ref(owner)
+        weakref.finalize(owner, self.close)
         self.lock = threading.RLock()
         self._pins = 0
         self._db: sqlite3.Connection | None = None
@@ -118,9 +122,14 @@ class Database:
             self._checkpointed = time.monotonic()
             self._note_own_writes()
             if is_burst and self._emptying is None:
-                self._emptying = threading.Timer(BURST_SECONDS, self._empty_wal)
+                self._emptying = threading.Timer(BURST_SECONDS, self._after_burst)
                 self._emptying.daemon = True
                 self._emptying.start()
+
+    def _after_burst(self) -> None:
+        # Collecting the owner on this thread would close the connection in the middle of a statement.
+        if (_kept_alive := self._owner()) is not None:
+            self._empty_wal()
 
     def _empty_wal(self) -> None:
         with self.lock, suppress(sqlite3.Error):
@@ -178,6 +187,8 @@ class Database:
                     "Upgrade Orkas Lab to open it."
                 )
             db.execute("PRAGMA synchronous=NORMAL")
+            # Some builds blank each freed page, and those that a merge frees hold nothing that the file does not keep.
+            db.execute("PRAGMA secure_delete=FAST")
             if not tables:
                 db.execute("PRAGMA page_size=2048")  # A commit writes whole pages, and most are smaller than this.
                 switch_to_wal(db)

@@ -46,9 +46,8 @@ class SqliteStore:
 
     def __init__(self, path: Path) -> None:
         self.path = path
-        self._database = Database(path)
+        self._database = Database(path, self)
         self._claimed: dict[str, _Held] = {}
-        weakref.finalize(self, self._database.close)
 
     @property
     def database(self) -> Database:

@@ -1,3 +1,4 @@
+import gc
 import os
 import shutil
 import sqlite3
@@ -199,3 +200,21 @@ def test_a_run_that_is_ahead_of_its_restored_journal_says_so(shop):
     with pytest.raises(ol.JournalError, match="older copy"):
         run.send("Again")
     assert ol.Journal("runs.db").run(run.id, run.agent).send("Again").output == "Two"
+
+
+def test_a_dropped_journal_is_not_closed_under_the_thread_that_empties_its_wal(shop, monkeypatch):
+    monkeypatch.setattr(database, "BURST_SECONDS", 600)
+    agents = [shop.agent("Done", journal="runs.db")]
+    agents[0].run("One"), agents[0].run("Two")
+    timer, move_wal, moved = agents[0].store.database._emptying, database.move_wal, []
+
+    def collect_first(db, *arguments):
+        agents.clear()
+        gc.collect()
+        move_wal(db, *arguments)
+        moved.append(True)
+
+    monkeypatch.setattr(database, "move_wal", collect_first)
+    timer.function()
+    assert moved
+    eventually(lambda: gc.collect() >= 0 and not Path("runs.db-wal").exists())
