@@ -15,10 +15,11 @@ from orkas_lab.connectors.base import Connector
 from orkas_lab.connectors.contract import MAX_MESSAGE_BYTES, Operation, Options, Request
 from orkas_lab.connectors.credentials import guard_arguments, guard_values
 from orkas_lab.connectors.output import Output
-from orkas_lab.connectors.placeholders import as_text, fill, names_in, schema_for, with_defaults
+from orkas_lab.connectors.placeholders import as_text, fill, names_in, schema_for
 from orkas_lab.connectors.process import Child, find_program
 from orkas_lab.errors import InputError, OutcomeUnknownError, ToolError
 from orkas_lab.files import PathLike, as_path
+from orkas_lab.gateway.defaults import defaults_of
 from orkas_lab.journal.values import Effect
 
 LONGEST_FAILED_OUTPUT = 2_000
@@ -76,7 +77,7 @@ class CommandConnector(Connector):
         await asyncio.gather(*(child.stop(at_once=True) for child in self._running))
 
     def prepare(self, request: Request) -> None:
-        values = with_defaults(request.arguments, self.operations[0].schema)
+        values = defaults_of(self.operations[0].schema) | request.arguments
         values = {name: value for name, value in values.items() if value is not None}
         arguments = []
         for place, template in enumerate(self._template):

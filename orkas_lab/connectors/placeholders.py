@@ -34,9 +34,3 @@ def schema_for(names: list[str], given: dict[str, Any] | None, *, closed: bool) 
     if missing := [name for name in names if name not in given.get("properties", {})]:
         raise InputError(f'The schema does not describe {{{missing[0]}}}. Add it under "properties".')
     return given
-
-
-def with_defaults(arguments: dict[str, Any], schema: dict[str, Any]) -> dict[str, Any]:
-    """What was given, and for what was left out the default that the schema promises."""
-    described = schema.get("properties", {}).items()
-    return {name: one["default"] for name, one in described if isinstance(one, dict) and "default" in one} | arguments

@@ -116,14 +116,18 @@ class Sightings:
         if step.configuration is not self._configuration:
             self._configuration, self._defaults = step.configuration, {}
         if (defaults := self._defaults.get(tool := call.asked.tool)) is None:
-            defaults = self._defaults[tool] = defaults_of(step.configuration.tool(tool))
+            defaults = self._defaults[tool] = _defaults(step, tool)
         arguments = call.arguments
         return _normal_form(canonical(defaults | arguments if defaults and isinstance(arguments, dict) else arguments))
 
 
+def _defaults(step: Step, tool: str) -> dict[str, Any]:
+    return defaults_of(spec.parameters) if (spec := step.configuration.tool(tool)) else {}
+
+
 def _spelt_out(call: CallRecord, step: Step) -> CallRecord:
     """With the defaults that it leaves out, since the tool cannot tell the two calls apart."""
-    defaults = defaults_of(step.configuration.tool(call.tool))
+    defaults = _defaults(step, call.tool)
     return replace(call, arguments=normalized(defaults | call.arguments)) if isinstance(call.arguments, dict) else call
 
 

@@ -240,7 +240,7 @@ def _may_have_run(call: CallRecord) -> bool:
 
 def arguments_key(arguments: Any, spec: ToolSpec | None) -> bytes:
     """The same for two calls that the tool cannot tell apart, as when one spells out a default."""
-    if (defaults := defaults_of(spec)) and isinstance(arguments, dict):
+    if spec and (defaults := defaults_of(spec.parameters)) and isinstance(arguments, dict):
         arguments = {
             name: value
             for name, value in arguments.items()

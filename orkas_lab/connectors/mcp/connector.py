@@ -14,10 +14,10 @@ from orkas_lab.connectors.contract import Capabilities, Operation, Options, Requ
 from orkas_lab.connectors.mcp.config import Server
 from orkas_lab.connectors.mcp.frames import Cause, FrameRouter
 from orkas_lab.connectors.mcp.results import tool_result
-from orkas_lab.connectors.placeholders import with_defaults
 from orkas_lab.connectors.recorder import notify
 from orkas_lab.connectors.trace import Direction
 from orkas_lab.errors import InputError, ToolError
+from orkas_lab.gateway.defaults import defaults_of
 
 if TYPE_CHECKING:
     from orkas_lab.connectors.mcp.session import Session
@@ -232,7 +232,7 @@ class McpConnector(Connector):
             return {"action": "accept"}
         if not isinstance(answer, Mapping):
             raise ToolError(f"The answer to {self.name}'s question must be a dict, not a {type(answer).__name__}.")
-        return {"action": "accept", "content": with_defaults(dict(answer), schema)}
+        return {"action": "accept", "content": defaults_of(schema) | dict(answer)}
 
     def _list(self, method: str, key: str) -> list[Json]:
         from orkas_lab.connectors.mcp.session import all_pages
