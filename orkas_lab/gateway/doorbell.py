@@ -44,12 +44,20 @@ if sys.platform == "linux":
             if self._is_confined:
                 _confine(0, self._cores)  # A tool, and all that it starts, may use every core.
 
+    give_way = ctypes.CDLL(None).sched_yield
+    """Lets a thread that was woken on this core run now. Unlike `os.sched_yield`, it frees the GIL."""
+
     def _confine(thread: int, cores: set[int]) -> bool:
         try:
             os.sched_setaffinity(thread, cores)
         except (OSError, ValueError):  # A sandbox may forbid it.
             return False
         return True
+
+else:
+
+    def give_way() -> None:
+        pass
 
 
 _with_descriptor: WeakSet[Doorbell] = WeakSet()

@@ -4,7 +4,7 @@ import os
 import threading
 from collections.abc import Callable
 
-from orkas_lab.gateway.doorbell import Doorbell, new_doorbell
+from orkas_lab.gateway.doorbell import Doorbell, give_way, new_doorbell
 
 _MOST_IDLE = 32
 Job = tuple[Callable[[], None], Callable[[], object]]
@@ -31,6 +31,8 @@ class Handback:
 
     def arrives_within(self, seconds: float) -> bool:
         """If not, the loop is woken when it does."""
+        if seconds and self._done.locked():
+            give_way()  # A loop that sleeps instead may be woken on another core, with cold caches.
         return self._done.acquire(True, seconds) or not self._first.acquire(False)
 
 

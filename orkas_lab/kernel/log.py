@@ -18,14 +18,11 @@ from orkas_lab.journal.protocol import Claim, Store
 from orkas_lab.kernel.fold import Checkpoint, Fold
 from orkas_lab.kernel.machine import Trigger, transition
 
+_STEPS_PER_CHECKPOINT = 4
+
 
 def new_run_id() -> str:
     return os.urandom(8).hex()
-
-
-def _has_checkpoint(step: int) -> bool:
-    """A long run loads faster with fewer, and folding up to seven steps adds little to reading one of its states."""
-    return step < 1000 or step % 8 == 0
 
 
 class RunLog:
@@ -68,7 +65,7 @@ class RunLog:
             self.agent_id, self.parent_trace_id = self.events[-1].agent_id, self.events[-1].parent_trace_id
 
     def _take(self, event: Event) -> None:
-        if event.event_type == "ModelRequested" and _has_checkpoint(len(self.fold.steps)):
+        if event.event_type == "ModelRequested" and len(self.fold.steps) % _STEPS_PER_CHECKPOINT == 0:
             self.fold.close_step()
             self._checkpoints.append(Checkpoint(self.fold))
         self.fold.apply(event)

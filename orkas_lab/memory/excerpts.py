@@ -18,8 +18,13 @@ _KINDS = bytes(
 
 def excerpt(text: str, characters: int) -> str:
     """The start of a text, on one line."""
-    line = " ".join(text[: 2 * characters].split())
-    return line if len(line) <= characters and len(text) <= 2 * characters else line[: characters - 3] + "..."
+    for stop in (characters * 5 // 4, characters * 2):  # Only a text with much indentation needs the second.
+        line = " ".join(text[:stop].split())
+        if len(line) > characters:
+            break
+        if len(text) <= stop:
+            return line
+    return line[: characters - 3] + "..."
 
 
 def within_tokens(text: str, tokens: int) -> str:
@@ -35,14 +40,15 @@ def call_excerpt(call: Call, characters: int) -> str:
 def codes(text: str) -> list[str]:
     """What looks like an id, a date or an amount: the parts of a text that a later call is likely to need."""
     # The pattern is slow on prose, so it is tried only from a word with a digit or five capitals.
-    kinds = text[:_SCANNED_CHARACTERS].encode("ascii", "replace").translate(_KINDS).replace(b"AAAAA", b"00000")
+    kinds = text[:_SCANNED_CHARACTERS].encode("ascii", "replace").translate(_KINDS).replace(b"AAAAA", b"00000") + b" "
     found: list[str] = []
     stop = 0
     while (hint := kinds.find(b"0", stop)) >= 0:
-        gap = kinds.find(b" ", kinds.rfind(b"0", hint, hint + _STRETCH))
-        stop = len(kinds) if gap < 0 else gap
-        found += _CODE.findall(text, kinds.rfind(b" ", 0, hint) + 1, stop)
-    return [code for code in dict.fromkeys(found) if len(code) in _CODE_LENGTHS]
+        start, stop = kinds.rfind(b" ", 0, hint) + 1, kinds.find(b" ", hint)
+        if stop - start >= _CODE_LENGTHS.start:
+            stop = kinds.find(b" ", kinds.rfind(b"0", hint, hint + _STRETCH))
+            found += _CODE.findall(text, start, stop)
+    return found and [code for code in dict.fromkeys(found) if len(code) in _CODE_LENGTHS]
 
 
 def with_codes(line: str, found: list[str]) -> str:

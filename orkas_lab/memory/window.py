@@ -4,6 +4,8 @@ from bisect import bisect_left
 from dataclasses import dataclass
 from typing import Any
 
+import msgspec
+
 from orkas_lab.errors import InputError
 from orkas_lab.journal.events import PromptPart
 from orkas_lab.journal.values import Message
@@ -35,6 +37,16 @@ class Window:
         return self.tokens // 4
 
 
+class _Layout(msgspec.Struct, frozen=True):
+    """What stays ahead of a window that begins at `start`, and the room that this leaves it."""
+
+    start: int
+    request: int
+    head: list[PromptPart]
+    message_room: int
+    token_room: int
+
+
 class Folding:
     """A window on one growing list of messages. Those before `start` are folded, except the task and the pinned."""
 
@@ -44,6 +56,7 @@ class Folding:
         self.start = self._task_end
         self._pinned: list[int] = []
         self._tokens_before = [0]
+        self._layout = _Layout(-1, -1, [], 0, 0)
         self._digest, self._digested = Digest(window.summary_tokens), self._task_end
 
     def next_start(self, request: int) -> int:
@@ -51,14 +64,12 @@ class Folding:
         self._count_new_messages()
         if self._fits(self.start, request, 1):
             return self.start
-        start = self.start
+        start, latest_start = self.start, len(self.messages) - _FILL_AFTER_FOLDING * self.window.messages
         for index in range(self.start + 1, len(self.messages)):
             # A result stays with its call, and the latest exchange stays whatever its size.
             if self.messages[index].role != "tool":
                 start = index
-                if len(self.messages) - start < self.window.messages and self._fits(
-                    start, request, _FILL_AFTER_FOLDING
-                ):
+                if start > latest_start and self._fits(start, request, _FILL_AFTER_FOLDING):
                     break
         return start if self.between(self.start, start) else self.start
 
@@ -85,15 +96,8 @@ class Folding:
         return self._tokens_before[stop] - self._tokens_before[start]
 
     def parts(self, request: int) -> list[PromptPart]:
-        parts: list[PromptPart] = [{"source": "task", "start": 0, "stop": self._task_end}] if self._task_end else []
-        for index in self._held(self.start, request):
-            if parts and parts[-1]["source"] == "pinned" and parts[-1]["stop"] == index:
-                parts[-1]["stop"] += 1
-            else:
-                parts.append({"source": "pinned", "start": index, "stop": index + 1})
-        if self.start < len(self.messages):
-            parts.append({"source": "window", "start": self.start, "stop": len(self.messages)})
-        return parts
+        head, start, stop = self._laid_out(self.start, request).head, self.start, len(self.messages)
+        return [*head, {"source": "window", "start": start, "stop": stop}] if start < stop else head[:]
 
     def _count_new_messages(self) -> None:
         for index in range(len(self._tokens_before) - 1, len(self.messages)):
@@ -102,21 +106,30 @@ class Folding:
             if message.pinned and index >= self._task_end:
                 self._pinned.append(index)
 
-    def _held(self, start: int, request: int) -> list[int]:
-        """What stays although the window has moved past it."""
-        held = self._pinned[: bisect_left(self._pinned, start)]
-        return sorted({*held, request}) if self._task_end <= request < start else held
-
     def _fits(self, start: int, request: int, fill: float) -> bool:
-        window, before = self.window, self._tokens_before
-        held_count, held_tokens = self._task_end, before[self._task_end]
-        for index in self._held(start, request):
-            held_count += 1
-            held_tokens += self.tokens(index, index + 1)
-        has_summary = start > self._task_end
+        layout, before = self._laid_out(start, request), self._tokens_before
+        return (
+            len(self.messages) - start <= fill * layout.message_room
+            and before[-1] - before[start] <= fill * layout.token_room
+        )
+
+    def _laid_out(self, start: int, request: int) -> _Layout:
+        if self._layout.start == start and self._layout.request == request:
+            return self._layout
+        held = self._pinned[: bisect_left(self._pinned, start)]
+        if self._task_end <= request < start:
+            held = sorted({*held, request})
+        head: list[PromptPart] = [{"source": "task", "start": 0, "stop": self._task_end}] if self._task_end else []
+        count, tokens = self._task_end + len(held), self._tokens_before[self._task_end]
+        for index in held:
+            tokens += self.tokens(index, index + 1)
+            if head and head[-1]["source"] == "pinned" and head[-1]["stop"] == index:
+                head[-1]["stop"] += 1
+            else:
+                head.append({"source": "pinned", "start": index, "stop": index + 1})
+        window, has_summary = self.window, start > self._task_end
         # A long task or many pins take at most half the room, so that recent work is never crowded out.
-        message_room = window.messages - min(held_count, window.messages // 2) - has_summary
-        if len(self.messages) - start > fill * message_room:
-            return False
-        token_room = window.tokens - min(held_tokens, window.tokens // 2) - has_summary * window.summary_tokens
-        return before[-1] - before[start] <= fill * token_room
+        message_room = window.messages - min(count, window.messages // 2) - has_summary
+        token_room = window.tokens - min(tokens, window.tokens // 2) - has_summary * window.summary_tokens
+        self._layout = _Layout(start, request, head, message_room, token_room)
+        return self._layout
