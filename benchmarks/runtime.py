@@ -2,7 +2,8 @@
 
 Run from the checkout: python -m benchmarks.runtime [--steps 10 100 1000 10000]
 Each step is one scripted decision and one tool call with 1 KB of prose as its result,
-with the journal on disk and all defaults. Each figure is a median over runs that follow each other on one open file.
+with the journal on disk and all defaults. In each round, each contender makes runs that follow each other on one new
+file. Each figure is a median over the rounds.
 LangGraph has its SQLite saver at synchronous=NORMAL, a DeltaChannel, a bare function call for the tool, and for each
 figure the better of two snapshot frequencies.
 """
@@ -14,6 +15,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from functools import partial
 from pathlib import Path
 from pydoc_data.topics import topics
 from statistics import median
@@ -69,7 +71,11 @@ def probes(steps):
 
 
 def repeats(steps):
-    return max(1, min(50, 5000 // steps))
+    return max(1, min(30, 1000 // steps))
+
+
+def rounds(steps):
+    return max(3, min(15, 7000 // steps))
 
 
 def ours(steps, kind, folder):
@@ -123,9 +129,9 @@ def peer(steps, frequency, folder):
     return median(times) / steps, size(folder) / len(times), state
 
 
-def in_scratch(measure, *arguments):
+def in_scratch(measure):
     with tempfile.TemporaryDirectory() as folder:
-        return measure(*arguments, Path(folder))
+        return measure(Path(folder))
 
 
 def start_up(code):
@@ -133,8 +139,17 @@ def start_up(code):
     return median(float(subprocess.check_output([sys.executable, "-c", script])) for _ in range(7))
 
 
-def best_of_peer(steps):
-    return [min(figures) for figures in zip(*(in_scratch(peer, steps, f) for f in SNAPSHOT_FREQUENCIES), strict=True)]
+def across(combine, rows):
+    return [combine(column) for column in zip(*rows, strict=True)]
+
+
+def contest(steps):
+    """Our figures for each of SETTINGS, and the peer's best. They take turns, since a machine's speed drifts."""
+    contenders = [partial(ours, steps, kind) for kind in SETTINGS]
+    contenders += [partial(peer, steps, frequency) for frequency in SNAPSHOT_FREQUENCIES]
+    results = [[in_scratch(contender) for contender in contenders] for _ in range(rounds(steps))]
+    medians = across(partial(across, median), results)
+    return medians[: len(SETTINGS)], across(min, medians[len(SETTINGS) :])
 
 
 def beside(mine, theirs, scale, digits=0):
@@ -144,14 +159,12 @@ def beside(mine, theirs, scale, digits=0):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--steps", type=int, nargs="+", default=[10, 100, 1000, 10_000])
-    in_scratch(ours, 10, "read")
-    my_start, their_start = in_scratch(ours, 1, "read")[0], best_of_peer(1)[0]
+    ((my_start, *_), *_), (their_start, *_) = contest(1)
     print(f"A run that only answers, µs: {beside(my_start, their_start, 1e6)}")
     measures = ("µs a step", "After the first", "With the window", "KB on disk", "One state, ms")
     print("| Steps |", *(f"{measure} | LangGraph | Ratio |" for measure in measures), "Async, µs | Write, µs |")
     for steps in parser.parse_args().steps:
-        (step, disk, state), (window, *_), *others = (in_scratch(ours, steps, kind) for kind in SETTINGS)
-        their_step, their_disk, their_state = best_of_peer(steps)
+        ((step, disk, state), (window, *_), *others), (their_step, their_disk, their_state) = contest(steps)
         cells = [
             beside(step, their_step, 1e6),
             beside(step * steps - my_start, their_step * steps - their_start, 1e6 / (steps - 1)),
