@@ -17,6 +17,8 @@ from pydantic.json_schema import GenerateJsonSchema, JsonSchemaWarningKind
 from orkas_lab.errors import InputError
 from orkas_lab.journal.masking import mask_field
 
+_SCALARS = (str, int, float, bool)
+
 
 class _PlainSchema(GenerateJsonSchema):
     ignored_warning_kinds: ClassVar[set[JsonSchemaWarningKind]] = {"skipped-choice", "non-serializable-default"}  # type: ignore[misc]
@@ -42,6 +44,8 @@ class Signature:
         self.description = (doc.description or "").strip()
         self.code_digest = _digest(inner, function)
         self._model: type[BaseModel] | None = None
+        self._scalars: dict[str, type] | None = None
+        """Each parameter's type, where all are bare scalars that are passed by name."""
         # What a partial has bound, such as a connection or the user's id, is not the model's to choose.
         self._bound = set(function.keywords if isinstance(function, partial) else ())
         if schema is not None:
@@ -69,9 +73,16 @@ class Signature:
                 "defined at the top level, or pass schema= to ol.tool."
             ) from error
         self.schema.pop("title", None)
+        if all(hints.get(name) in _SCALARS and not any(special) for name, *special in self._places):
+            self._scalars = {name: hints[name] for name, *_ in self._places}
 
     def bind(self, arguments: dict[str, Any]) -> tuple[list[Any], dict[str, Any]]:
-        """Fresh values, which the tool is free to change. Raises `InputError` if a validator of the hints objects."""
+        """Fresh values for valid arguments, which the tool is free to change.
+
+        Raises `InputError` if a validator of the hints objects.
+        """
+        if self._scalars is not None and [*map(type, arguments.values())] == [*map(self._scalars.get, arguments)]:
+            return [], arguments.copy()
         if self._bound and (fixed := self._bound & arguments.keys()):
             raise InputError(f"{min(fixed)}: no such field. Leave it out.")
         data = msgspec.json.encode(arguments)
