@@ -49,8 +49,7 @@ def step_seconds(step: Step) -> float | None:
 
 
 def effect_of(step: Step, call: CallRecord) -> str | None:
-    spec = step.configuration.tool(call.tool)
-    return call.effect or (spec.effect if spec else None)
+    return call.effect or (spec.effect if (spec := step.configuration.tool(call.tool)) else None)
 
 
 def message_view(trees: Trees, message: Message, characters: int) -> dict[str, Any]:
