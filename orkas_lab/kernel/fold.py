@@ -47,6 +47,8 @@ class Fold(msgspec.Struct):
     usage: Usage = Usage()
     calls_without_usage: int = 0
     estimated_tokens: int = 0
+    summary_usage: Usage = Usage()
+    """What a model that writes the window's summaries has used."""
     busy_seconds: float = 0.0
     imported: Spent = Spent()
     """In a fork of an imported run: what the other tool spent, which is not held against the user's agent."""
@@ -94,9 +96,10 @@ class Fold(msgspec.Struct):
 
     @property
     def spent(self) -> Spent:
+        usage = self.usage + self.summary_usage
         return Spent(
-            (self.usage.total_tokens or 0) + self.estimated_tokens - self.imported.tokens,
-            (self.usage.cost or 0.0) - self.imported.cost,
+            (usage.total_tokens or 0) + self.estimated_tokens - self.imported.tokens,
+            (usage.cost or 0.0) - self.imported.cost,
             self.busy_seconds - self.imported.seconds,
         )
 
@@ -190,6 +193,12 @@ class Fold(msgspec.Struct):
             self.answer = self.steps[-1].decision.text if answered else None
             self.outcome = payload.get("outcome", "finished" if answered else None)
             self.reason = payload.get("reason")
+
+    def _context_added(self, event: Event) -> None:
+        details = event.payload.get("details", {})
+        if usage := details.get("usage"):
+            self.summary_usage += msgspec.convert(usage, Usage)
+        self.estimated_tokens += details.get("estimated_tokens", 0)
 
     def _requested(self, event: Event) -> None:
         self.close_step()
@@ -293,6 +302,7 @@ _HANDLERS: dict[str, Callable[[Fold, Event], None]] = {
     "MessageEdited": Fold._message_edited,
     "ResultEdited": Fold._result_edited,
     "StateChanged": Fold._state_changed,
+    "ContextAdded": Fold._context_added,
     "ModelRequested": Fold._requested,
     "ModelRetried": Fold._count_work,
     "ModelFailed": Fold._count_work,

@@ -7,7 +7,7 @@ import msgspec
 from orkas_lab.errors import ModelError, ModelSetupError
 from orkas_lab.journal.events import Event, PromptPart
 from orkas_lab.journal.prompt import Prompt
-from orkas_lab.journal.values import Message
+from orkas_lab.journal.values import Decision, Message, estimate_tokens
 from orkas_lab.kernel.log import RunLog
 from orkas_lab.kernel.retrieving import is_replay, recorded_contexts
 from orkas_lab.memory.provenance import context
@@ -57,9 +57,11 @@ class ShortTerm:
         }
         if self._summarizer is not None and not is_replay(log):
             try:
-                text, usage = await self._ask(self._summarizer, start)
-                details |= {"summarizer": self._summarizer.name, "usage": usage}
-                return log.masked(context("summary", "short", folding.as_summary(text), details))
+                reply, used = await self._ask(self._summarizer, start)
+                details |= {"summarizer": self._summarizer.name, **used}
+                if reply.problem or not reply.text.strip():
+                    raise ModelError(reply.problem or "Its reply was empty.")
+                return log.masked(context("summary", "short", folding.as_summary(reply.text), details))
             except ModelSetupError:
                 raise
             except ModelError as error:
@@ -67,7 +69,8 @@ class ShortTerm:
         # Excerpts come from messages that are masked already.
         return context("summary", "short", folding.default_summary(start), details)
 
-    async def _ask(self, model: Model, start: int) -> tuple[str, Any]:
+    async def _ask(self, model: Model, start: int) -> tuple[Decision, dict[str, Any]]:
+        """The model's reply, and the details that say what it used."""
         folding = self._folding
         notes = self._summary.payload["content"] if self._summary else "No notes yet."
         text = "\n".join([notes, "", "New messages:", *map(_as_line, folding.between(folding.start, start))])
@@ -75,9 +78,10 @@ class ShortTerm:
         reply = as_decision(
             await model.decide(Prompt(1, instructions, (), lambda: [Message("user", text)]), Progress())
         )
-        if reply.problem or not reply.text.strip():
-            raise ModelError(reply.problem or "Its reply was empty.")
-        return reply.text, msgspec.to_builtins(reply.usage)
+        used = {"usage": msgspec.to_builtins(reply.usage)}
+        if reply.usage is None or reply.usage.total_tokens is None:
+            used["estimated_tokens"] = estimate_tokens(instructions + text + reply.text)
+        return reply, used
 
 
 def _as_line(message: Message) -> str:

@@ -157,6 +157,21 @@ def test_a_failed_summariser_is_named_and_nothing_is_dropped():
     assert "ZX001Q" in prompts[-1][0].content
 
 
+@pytest.mark.parametrize("text", ["Notes", ""])
+@pytest.mark.parametrize("budget", [{"max_tokens": 1_000_000}, {"max_cost": 1.0}])
+def test_what_a_summariser_uses_counts_towards_the_budgets(budget, text):
+    summarizer = ol.ScriptedModel([ol.Decision(text, usage=ol.Usage(600_000, 10, cost=0.6))])
+    run = watched(28, window=ol.Window(summarizer=summarizer), **budget)[0].run("Look")
+    assert (run.outcome, len(summaries(run))) == ("budget", 2)
+
+
+def test_a_summariser_that_reports_no_usage_is_estimated():
+    window = ol.Window(summarizer=ol.ScriptedModel(["word " * 800_000]))
+    run = watched(28, window=window, max_tokens=1_000_000)[0].run("Look")
+    assert (run.outcome, len(summaries(run))) == ("budget", 1)
+    assert "estimated" in run.state.reason
+
+
 def test_the_journal_grows_in_step_with_the_run():
     small, large = (
         len(json.dumps([event.payload for event in watched(steps, window=True)[0].run("Look").events]))
