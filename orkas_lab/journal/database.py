@@ -191,6 +191,7 @@ class Database:
             db.execute("PRAGMA secure_delete=FAST")
             if not tables:
                 db.execute("PRAGMA page_size=2048")  # A commit writes whole pages, and most are smaller than this.
+                db.execute("PRAGMA auto_vacuum=FULL")  # Or what merges free would be most of a small file.
                 switch_to_wal(db)
                 db.executescript(_SCHEMA)
         except BaseException:

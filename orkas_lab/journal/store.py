@@ -28,7 +28,7 @@ DEFAULT_JOURNAL = Path(".orkas/journal.db")
 
 _SHARED_FIELDS = ("instructions", "tools")
 # Commits are small and plain, for speed. Once this much has gathered, they are merged into one compressed row.
-_MERGE_BYTES = 64 * 1024
+_MERGE_BYTES = 256 * 1024
 _INSERT = "INSERT INTO commits VALUES (?, ?, ?, ?)"
 
 

@@ -218,3 +218,10 @@ def test_a_dropped_journal_is_not_closed_under_the_thread_that_empties_its_wal(s
     timer.function()
     assert moved
     eventually(lambda: gc.collect() >= 0 and not Path("runs.db-wal").exists())
+
+
+def test_a_finished_run_leaves_no_empty_pages_in_the_file():
+    noise = ol.tool(lambda n: "word " * 400, name="noise", effect="read")
+    script = [*(ol.Call("noise", {"n": n}) for n in range(200)), "Done"]
+    agent_with(noise, *script, journal="runs.db", max_steps=201).run("Go")
+    assert Path("runs.db").stat().st_size < 50_000
