@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from operator import itemgetter
+from operator import attrgetter, itemgetter
 from typing import Any
 
 from orkas_lab.gateway.defaults import defaults_of
@@ -77,7 +77,10 @@ class Branches:
         if self._ancestors is None or tool.effect != "read":
             self._index(registry)  # An ancestor may still be running, and its newest write must be seen.
         self._note_own_calls(registry)
-        for found in self._recordings.get((tool.name, arguments_key(call.arguments, tool.spec)), ()):
+        alike = [
+            found for key in _keys(call.arguments, tool.spec) for found in self._recordings.get((tool.name, key), ())
+        ]
+        for found in sorted(alike, key=attrgetter("order")):
             if origin(found.call) in self._used:
                 continue
             changed = found.code is not None and found.code != tool.spec.code
@@ -103,11 +106,10 @@ class Branches:
         ]
         if not writes:
             return []
-        asked = arguments_key(call.arguments, tool.spec)
-        related = [
-            self._describe(store, run_id, other, arguments_key(other.arguments, tool.spec) == asked)
-            for run_id, other in writes
-        ]
+        asked, related = _keys(call.arguments, tool.spec), []
+        for run_id, other in writes:
+            then = self._others[run_id].fold.steps[other.step - 1].configuration.tool(other.tool)
+            related.append(self._describe(store, run_id, other, bool(asked & _keys(other.arguments, tool.spec, then))))
         return sorted(related, key=lambda write: not write["same_arguments"])[:_MOST_RELATED]
 
     def outdate_approval(self, call: CallRecord, tool: Tool) -> bool:
@@ -191,9 +193,9 @@ class Branches:
         order = self._orders[origin(call)] = len(self._orders)
         if tool is not None:
             repaired = registry.repairer(tool).repair(call.arguments)  # An imported run's never were.
-            key = arguments_key(call.arguments if repaired.errors else repaired.value, tool.spec)
             found = _Recording(call, order, call.finish.get("code") or (spec.code if spec else None))
-            self._recordings.setdefault((tool.name, key), []).append(found)
+            for key in _keys(call.arguments if repaired.errors else repaired.value, tool.spec, spec):
+                self._recordings.setdefault((tool.name, key), []).append(found)
 
     def _note_own_calls(self, registry: Registry) -> None:
         """Which recordings are used up, and whether a live write has changed the world since the first fork."""
@@ -236,6 +238,13 @@ def _really_ran(call: CallRecord) -> bool:
 
 def _may_have_run(call: CallRecord) -> bool:
     return call.status in ("running", "unknown") or _really_ran(call)
+
+
+def _keys(arguments: Any, now: ToolSpec, then: ToolSpec | None = None) -> set[bytes]:
+    """Calls that share one are the same: as written, or with the defaults that held when each was made."""
+    defaults = defaults_of(now.parameters) | (defaults_of(then.parameters) if then else {})
+    spellings = [arguments, defaults | arguments] if defaults and isinstance(arguments, dict) else [arguments]
+    return {arguments_key(spelling, None) for spelling in spellings}
 
 
 def arguments_key(arguments: Any, spec: ToolSpec | None) -> bytes:

@@ -241,3 +241,19 @@ def test_an_edited_result_stays_supplied_in_the_forks_that_reuse_it(shop, call):
         assert run.replay(agent).divergence is None
     assert child.fork(0, agent=shop.agent(PAY, PAY, "Done", grant=["pay"])).pending
     assert len(shop.looked + shop.paid) == 1
+
+
+def test_a_recorded_write_keeps_the_defaults_that_it_ran_with():
+    def paying_in(default):
+        def pay(amount: int, currency: str = default):
+            return f"paid {amount} {currency}"
+
+        return ol.tool(pay, effect="write")
+
+    run = ol.Agent(ol.ScriptedModel([ol.Call("pay", {"amount": 1}), "Done"]), [paying_in("USD")], grant="pay").run("Go")
+    dollars, euros = (
+        run.fork(0, tools=[paying_in("EUR")], decision=ol.Call("pay", {"amount": 1, "currency": currency}))
+        for currency in ("USD", "EUR")
+    )
+    assert [(seen.result, seen.source) for seen in dollars.state.observations] == [("paid 1 USD", "recorded")]
+    assert [write["same_arguments"] for write in euros.pending[0].related] == [False]
