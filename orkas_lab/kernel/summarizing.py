@@ -64,7 +64,7 @@ class ShortTerm:
                 return log.masked(context("summary", "short", folding.as_summary(reply.text), details))
             except ModelSetupError:
                 raise
-            except ModelError as error:
+            except Exception as error:  # A user's own model may raise anything.
                 details |= log.masked({"summarizer": f"excerpts, because {self._summarizer.name} failed: {error}"})
         # Excerpts come from messages that are masked already.
         return context("summary", "short", folding.default_summary(start), details)

@@ -12,7 +12,8 @@ from itertools import chain
 import msgspec
 
 from orkas_lab.journal.values import Call, Message, estimate_tokens
-from orkas_lab.memory.excerpts import call_excerpt, codes, excerpt, with_codes
+from orkas_lab.memory.codes import codes, with_codes
+from orkas_lab.memory.excerpts import call_excerpt, excerpt
 
 _USER_SHARE = 0.4
 _COUNTED_KINDS = 6

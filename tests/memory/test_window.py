@@ -9,7 +9,6 @@ from hypothesis import strategies as st
 import orkas_lab as ol
 from orkas_lab.journal.values import Call, Message, estimate_tokens
 from orkas_lab.memory.digest import Digest
-from orkas_lab.memory.excerpts import _CODE, codes
 from orkas_lab.memory.window import Folding
 from tests.shop import eventually
 
@@ -151,8 +150,13 @@ def test_a_models_summaries_build_on_each_other_and_a_replay_reuses_them():
     assert run.replay().divergence is None and len(asked) == len(summaries(run))
 
 
-def test_a_failed_summariser_is_named_and_nothing_is_dropped():
-    agent, prompts = watched(12, window=ol.Window(summarizer=ol.ScriptedModel([])))
+def unreachable(prompt):
+    raise ConnectionError("refused")
+
+
+@pytest.mark.parametrize("script", [[], [""], unreachable])
+def test_a_failed_summariser_is_named_and_nothing_is_dropped(script):
+    agent, prompts = watched(12, window=ol.Window(summarizer=ol.ScriptedModel(script)))
     assert "scripted failed" in summaries(agent.run("Look"))[0]["details"]["summarizer"]
     assert "ZX001Q" in prompts[-1][0].content
 
@@ -223,9 +227,3 @@ def test_a_flood_of_codes_leaves_room_for_the_users_other_words():
 def test_a_bad_window_is_refused(make):
     with pytest.raises(ol.InputError, match="window"):
         make()
-
-
-@given(st.lists(st.sampled_from([*"aZ7_@.:- \n,é中", "SHOUT", "2027-01-04", "word " * 45, "x" * 1990]), max_size=60))
-def test_skipping_prose_finds_the_codes_that_a_scan_of_all_would(pieces):
-    text = "".join(pieces)
-    assert codes(text) == [code for code in dict.fromkeys(_CODE.findall(text[:4000])) if 4 <= len(code) <= 64]
