@@ -156,6 +156,8 @@ class Widget(anywidget.AnyWidget):
                 self._flush()
         except Exception as error:
             answer.set_exception(error)
+        except KeyboardInterrupt:  # The view would wait for ever.
+            answer.set_exception(OrkasError("The kernel was interrupted before it could answer. Try again."))
         else:
             if isinstance(result, Future):
                 answer = result

@@ -374,3 +374,12 @@ def test_a_slow_search_for_a_breakpoint_leaves_the_caller_free(act, stops_at, mo
     go_on.set()
     debugger.wait()
     assert (debugger.step_number, debugger._snapshot()["scanning"]) == (stops_at, False)
+
+
+def test_a_request_that_is_interrupted_is_answered(shop, monkeypatch):
+    def interrupted():
+        raise KeyboardInterrupt
+
+    debugger = shop.agent("Done").debug("Go")
+    monkeypatch.setattr(debugger, "_handler", lambda name: interrupted)
+    assert "interrupted" in ask(debugger, "step")["error"]
