@@ -98,13 +98,18 @@ class DrivableRun(ReadableRun):
     def pause(self) -> None:
         """Pause once the model call or tool call under way has ended."""
 
-        async def ask() -> None:
+        def ask() -> None:
             self._driver.pause_wanted = self._driver.task is not None
 
-        background.submit(ask())
+        async def ask_in_turn() -> None:
+            ask()
+
+        ask()  # A busy loop takes several steps before its next turn.
+        background.submit(ask_in_turn())  # For a drive that has been started but has not begun, or has just ended.
 
     def interrupt(self) -> None:
         """Pause at once. A model call or read is dropped, and a write is left to finish and report."""
+        self.pause()
         background.wait(self._driver.halt())
         if self._started is not None:
             wait([self._started], 1)

@@ -59,6 +59,23 @@ def test_pause_and_stop_a_run_in_the_background(shop):
     assert run.stop().outcome == ol.Journal().run(run.id).outcome == "cancelled"
 
 
+@pytest.mark.parametrize("halt", ["pause", "interrupt", "stop"])
+def test_no_call_begins_after_a_halt_that_comes_while_the_loop_is_busy(shop, halt):
+    deciding = threading.Event()
+
+    def decide(prompt):
+        deciding.set()
+        eventually(lambda: run._driver.pause_wanted, 10)
+        return PAY
+
+    run = ol.Agent(ol.ScriptedModel(decide), [shop.pay], grant=["pay"]).start("Go")
+    run.start()
+    assert deciding.wait(60)
+    getattr(run, halt)()
+    assert (len(run.wait().steps), shop.paid) == (1, [])
+    assert run.outcome == ("cancelled" if halt == "stop" else None)
+
+
 def test_an_interrupt_pauses_the_run_and_keeps_the_writes_result():
     release, calls = threading.Event(), []
 
