@@ -41,7 +41,7 @@ class RunLog:
         self.lock = threading.RLock()
         """Held while events are taken in. Hold it to read a consistent fold from another thread."""
         self._claim: Claim | None = None
-        self._commit_due = self._must_sync = False
+        self._commit_due = self._must_sync = self._is_new = False
         self._reset(events)
 
     def _reset(self, events: Iterable[Event]) -> None:
@@ -102,11 +102,22 @@ class RunLog:
             if self.store is None or self._claim is not None:
                 return False
             with nullcontext() if self.events else without_collection():
-                news = self.store.read(self.id, len(self.events))
+                if news := self.store.read(self.id, len(self.events)):
+                    self._check_history(self.store)
                 self._extend(news)
         if news:
             self.notify()
         return bool(news)
+
+    def _check_history(self, store: Store) -> None:
+        """A restored copy may hold less of the run than is known here, or may have gone on in another way."""
+        if self.events:
+            last = self.events[-1]
+            if [event.timestamp for event in store.read(self.id, last.position)[:1]] != [last.timestamp]:
+                raise JournalError(
+                    f"The journal lacks part of run {self.id} that this process has seen. Was an older copy put in "
+                    "its place? To go on from there, load the run again with ol.Journal(path).run(id, agent)."
+                )
 
     def masked(self, payload: dict[str, Any]) -> dict[str, Any]:
         """A payload as it would be stored: a plain JSON copy, with credentials masked."""
@@ -153,7 +164,7 @@ class RunLog:
     def store_in(self, store: Store, parent: str | None = None) -> None:
         """Create the run in `store` from the events emitted so far."""
         store.create(self.events[self._committed :], parent)
-        self.store, self._committed = store, len(self.events)
+        self.store, self._committed, self._is_new = store, len(self.events), True
 
     @property
     def claim(self) -> Claim | None:
@@ -175,14 +186,11 @@ class RunLog:
         claim = self.store.claim(self.id)
         try:
             with self.lock:
-                if claim.position < len(self.events):
-                    raise JournalError(
-                        f"The journal holds less of run {self.id} than this process has seen. Was an older copy put in "
-                        "its place? To go on from there, load the run again with ol.Journal(path).run(id, agent)."
-                    )
                 if claim.position > len(self.events):
                     self.sync()
-                self._claim = claim
+                elif claim.position < len(self.events) or not self._is_new:
+                    self._check_history(self.store)
+                self._claim, self._is_new = claim, False
             try:
                 yield
             finally:

@@ -163,7 +163,7 @@ class ReadableRun:
 
     def note(self, step: int, text: str = "", label: str = "") -> None:
         """Save a remark and a label on a step, or on the start as step 0. With neither, remove the step's note."""
-        self._catch_up()
+        self.log.sync()  # It raises if the journal no longer has the run, whose note nobody could then find.
         check_steps(self.log, step)
         words = self.log.masked({"text": checked_text(text), "label": checked_text(label)})
         self.store.save_note(self.id, Note(int(step), **words))

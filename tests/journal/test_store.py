@@ -202,6 +202,29 @@ def test_a_run_that_is_ahead_of_its_restored_journal_says_so(shop):
     assert ol.Journal("runs.db").run(run.id, run.agent).send("Again").output == "Two"
 
 
+@pytest.mark.parametrize("further", [1, 2])
+def test_a_run_whose_restored_journal_has_gone_on_otherwise_says_so(further):
+    run = ol.Agent(ol.ScriptedModel(lambda prompt: "Noted"), journal="runs.db").run("Go")
+    shutil.copy("runs.db", "backup.db")
+    run.send("Mine")
+    shutil.copy("backup.db", "runs.db")
+    for _ in range(further):
+        ol.Journal("runs.db").run(run.id, run.agent).send("Theirs")
+    assert run.state.messages[-2].content == "Mine"
+    with pytest.raises(ol.JournalError, match="older copy"):
+        run.send("Again")
+
+
+def test_a_note_on_a_run_that_a_restore_has_removed_is_refused(shop):
+    agent = shop.agent("Done", journal="runs.db")
+    agent.run("Kept")
+    shutil.copy("runs.db", "backup.db")
+    run = agent.run("Lost")
+    shutil.copy("backup.db", "runs.db")
+    with pytest.raises(ol.JournalError, match="has no run"):
+        run.note(1, "Keep me")
+
+
 def test_a_dropped_journal_is_not_closed_under_the_thread_that_empties_its_wal(shop, monkeypatch):
     monkeypatch.setattr(database, "BURST_SECONDS", 600)
     agents = [shop.agent("Done", journal="runs.db")]
