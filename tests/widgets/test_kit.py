@@ -38,6 +38,9 @@ def test_keys_stay_in_the_widget_and_errors_show_in_it(lab):
     lab.page.keyboard.press("Escape")
     output.get_by_role("button", name="Fail").click()
     expect(output.get_by_role("alert")).to_have_text("That cannot work. Try the other button.")
+    lab.execute("handler = widget._handler; widget._handler = lambda name: dict if name == 'fail' else handler(name)")
+    output.get_by_role("button", name="Fail").click()
+    expect(output.locator(".ol-banner")).to_be_empty()
 
 
 def test_a_flood_of_updates_ends_on_the_last_one(lab):

@@ -12,7 +12,10 @@ export function mount({ model, el, host, signal }, render) {
   const below = h(".ol-below");
   el.append(h(".ol-frame", root, banner, waiting), below);
 
+  let shownError;
+  const hideError = (error) => error === shownError && fill(banner);
   function showError(error) {
+    shownError = error;
     const dismiss = () => {
       fill(banner);
       if (model.get("_problem")) kernel.ask("dismiss");
@@ -38,7 +41,7 @@ export function mount({ model, el, host, signal }, render) {
   }
 
   const showWaiting = (on) => waiting.toggleAttribute("hidden", !on);
-  const kernel = connect(model, signal, { showError, showWaiting });
+  const kernel = connect(model, signal, { showError, showWaiting, hideError });
   holdKeys(root, signal);
   model.on("change:_problem", () => showError(model.get("_problem")));
   model.on("change:below", () => showBelow().catch(showError));

@@ -3,9 +3,10 @@
 const SLOW_MS = 400;
 const DISCONNECTED = "This view has lost its kernel. Run the cell again.";
 
-export function connect(model, signal, { showError, showWaiting }) {
+export function connect(model, signal, { showError, showWaiting, hideError }) {
   const prefix = Math.random().toString(36).slice(2);
   const waiting = new Map();
+  const failures = new Map();
   let asked = 0;
   let slowTimer;
   const listen = (event, handler) => {
@@ -21,8 +22,13 @@ export function connect(model, signal, { showError, showWaiting }) {
       clearTimeout(slowTimer);
       showWaiting(false);
     }
-    if ("error" in reply) request.reject(new Error(reply.error));
-    else request.resolve(JSON.parse(reply.json));
+    if ("error" in reply) {
+      failures.set(request.name, new Error(reply.error));
+      request.reject(failures.get(request.name));
+    } else {
+      if (failures.has(request.name)) hideError(failures.get(request.name));
+      request.resolve(JSON.parse(reply.json));
+    }
   }
 
   function disconnect() {
@@ -50,7 +56,7 @@ export function connect(model, signal, { showError, showWaiting }) {
       const id = `${prefix}-${asked++}`;
       if (!waiting.size) slowTimer = setTimeout(() => showWaiting(true), SLOW_MS);
       return new Promise((resolve, reject) => {
-        waiting.set(id, { resolve, reject });
+        waiting.set(id, { name, resolve, reject });
         try {
           model.send({ id, ask: name, with: keywords });
         } catch {

@@ -135,7 +135,8 @@ function frontier(session) {
     unlabelled.hidden = Boolean(values.recall);
     if (!values.recall) return;
     const most = Math.max(1, values[cost].at(-1)[0]);
-    const least = most / (4 * depth);
+    const marked = session.marks.map(([, setting]) => session.value(cost, setting)).filter((value) => value > 0);
+    const least = Math.min(most / (4 * depth), ...marked);
     const place = ({ x, y }, setting) => [
       x(Math.max(least, session.value(cost, setting))),
       y(session.value("recall", setting)),
