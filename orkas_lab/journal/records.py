@@ -42,6 +42,10 @@ class Configuration(msgspec.Struct, frozen=True):
     def tool(self, name: str) -> ToolSpec | None:
         return next((spec for spec in self.tools or () if spec.name == name), None)
 
+    def effect_of(self, call: "CallRecord") -> Effect | None:
+        """What the call ran as, or else what its tool declares."""
+        return call.effect or (spec.effect if (spec := self.tool(call.tool)) else None)
+
 
 class CallRecord(msgspec.Struct, gc=False):
     """One tool call, from the model's request to its result."""

@@ -286,8 +286,7 @@ class Fold(msgspec.Struct):
             call.ended = event.timestamp
         elif event.payload.get("late"):
             call.ended = event.timestamp
-        if call.effect is None and (spec := self.configuration.tool(call.tool)):
-            call.effect = spec.effect
+        call.effect = self.configuration.effect_of(call)
         call.status, call.review, call.finish = "done", None, event.payload
         call.finished_at, call.trace_id = event.position, event.trace_id
         self.has_shortened |= "shortened" in event.payload

@@ -64,12 +64,12 @@ class Folding:
         self._count_new_messages()
         if self._fits(self.start, request, 1):
             return self.start
-        start, latest_start = self.start, len(self.messages) - _FILL_AFTER_FOLDING * self.window.messages
+        start, too_early = self.start, len(self.messages) - _FILL_AFTER_FOLDING * self.window.messages
         for index in range(self.start + 1, len(self.messages)):
             # A result stays with its call, and the latest exchange stays whatever its size.
             if self.messages[index].role != "tool":
                 start = index
-                if start > latest_start and self._fits(start, request, _FILL_AFTER_FOLDING):
+                if start > too_early and self._fits(start, request, _FILL_AFTER_FOLDING):
                     break
         return start if self.between(self.start, start) else self.start
 

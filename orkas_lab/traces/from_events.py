@@ -73,8 +73,7 @@ def _add_step(recording: Recording, step: Step) -> None:
     recording.offer(span, list(step.configuration.tools or ()))
     recording.decide(Message("assistant", decision.text, decision.calls, decision.reasoning), span)
     for row, call in zip(recording.calls[-1], step.calls, strict=True):
-        spec = step.configuration.tool(call.tool)
-        row.effect = call.effect or (spec.effect if spec else None)
+        row.effect = step.configuration.effect_of(call)
         _fill_call(row, call)
 
 

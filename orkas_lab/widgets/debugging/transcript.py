@@ -48,10 +48,6 @@ def step_seconds(step: Step) -> float | None:
     return seconds
 
 
-def effect_of(step: Step, call: CallRecord) -> str | None:
-    return call.effect or (spec.effect if (spec := step.configuration.tool(call.tool)) else None)
-
-
 def message_view(trees: Trees, message: Message, characters: int) -> dict[str, Any]:
     return {"role": message.role, "text": trees.node(message.content, characters)}
 
@@ -90,7 +86,7 @@ def _call_line(step: Step, call: CallRecord) -> dict[str, Any]:
         "failed": call.error is not None,
         "outcome": brief(call.error["message"] if call.error else structured(call.result)) if call.finish else None,
         "source": call.source,
-        "effect": effect_of(step, call),
+        "effect": step.configuration.effect_of(call),
         "repaired": bool(call.changes),
         "seconds": call.seconds,
     }
@@ -155,5 +151,6 @@ class Marks:
 def _kind(step: Step) -> int:
     kind = TALK if step.decision.problem is None else FAILED
     for call in step.calls:
-        kind = max(kind, FAILED if "error" in call.finish else WRITE if effect_of(step, call) == "write" else READ)
+        is_write = step.configuration.effect_of(call) == "write"
+        kind = max(kind, FAILED if "error" in call.finish else WRITE if is_write else READ)
     return kind

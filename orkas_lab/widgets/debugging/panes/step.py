@@ -15,7 +15,7 @@ from orkas_lab.widgets.debugging import notebook
 from orkas_lab.widgets.debugging.brief import brief, structured
 from orkas_lab.widgets.debugging.events import event_row
 from orkas_lab.widgets.debugging.panes.pane import Pane
-from orkas_lab.widgets.debugging.transcript import effect_of, message_view, reply_text, said_at
+from orkas_lab.widgets.debugging.transcript import message_view, reply_text, said_at
 from orkas_lab.widgets.trees import FIRST_CHARACTERS, Trees
 
 MOST_CALLS = 20
@@ -116,7 +116,7 @@ def _call(trees: Trees, step: Step, call: CallRecord, events: list[Event]) -> di
         "index": call.index,
         "tool": call.tool,
         "id": call.asked.id,
-        "effect": effect_of(step, call),
+        "effect": step.configuration.effect_of(call),
         "status": call.status,
         "source": call.source,
         "conversion": finish.get("conversion"),
